@@ -1,0 +1,16 @@
+std = "lua54"
+max_line_length = 120
+
+stds.opsh = {
+  read_globals = {
+    "tensor", "zeros", "ones", "full", "eye", "arange", "rand", "randn", "randint", "seed", "tokens", "array",
+    "clock", "where", "concat", "ops", "allclose", "gradcheck", "help", "native", "kernel", "operator", "fail",
+    "spec", "forward", "gradient", "raises", "infers", "golden", "sweep", "timing", "test",
+    "timeit", "heatmap", "diff",
+  },
+}
+
+files["lua/types"] = { unused_args = false }
+files["spec"] = { std = "+opsh" }
+files["tools"] = { std = "+opsh" }
+files["lua/test"] = { std = "+busted+opsh" }

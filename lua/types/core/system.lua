@@ -1,0 +1,26 @@
+---@meta opsh.core.system
+
+local system = {}
+
+---Monotonic wall-clock seconds.
+---@return number
+function system.clock() end
+
+---The instruction set in use, after capping it if a level is given.
+---@param cap? "baseline"|"avx2"|"avx512"
+---@return string
+function system.isa(cap) end
+
+---The threads that a built-in kernel may use, after setting them if a count is given.
+---@param count? integer
+---@return integer
+function system.threads(count) end
+
+---@return integer
+function system.cores() end
+
+---@param descriptor integer
+---@return boolean
+function system.is_terminal(descriptor) end
+
+return system

@@ -1,0 +1,12 @@
+/* Memory that reuses large blocks, because touching fresh pages costs more than most kernels do. */
+#pragma once
+
+#include "base/common.h"
+
+/* realloc and free, for a caller that knows the size it asked for. Any thread may call them. */
+void *block_resize(void *block, size_t old_size, size_t new_size);
+void block_free(void *block, size_t size);
+
+/* Uninitialised working memory aligned to a cache line, or NULL. Release it with scratch_free. */
+void *scratch_alloc(size_t size);
+void scratch_free(void *scratch);

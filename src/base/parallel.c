@@ -1,0 +1,188 @@
+#include "base/parallel.h"
+
+#include "base/clock.h"
+
+#include <fenv.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { CHUNKS_PER_THREAD = 8, JOB_OPEN = 1 << 30 };
+
+/* How long an idle thread spins before it sleeps, and the caller before it yields. */
+static const double SPIN_SECONDS = 100e-6;
+/* A wait this long, and longer than the work, means that a helper lost its core in mid-chunk. */
+static const double STALL_SECONDS = 500e-6;
+/* After a stall the pool rests for this multiple of it, which bounds the share of time lost to stalls. */
+static const double REST_FACTOR = 4;
+
+/* Each thread starts on its own lane of chunks, which keeps its data in its cache from call to call. */
+typedef struct {
+    _Alignas(CACHE_LINE) atomic_int_fast64_t next;
+    int64_t end;
+} Lane;
+
+static struct {
+    _Alignas(CACHE_LINE) atomic_int generation; /* counts jobs; idle helpers wait for it to change */
+    atomic_int gate;                            /* JOB_OPEN, plus the number of helpers inside the job */
+    ParallelTask *task;
+    void *context;
+    int64_t count, chunk;
+    int lane_count;
+    _Alignas(CACHE_LINE) atomic_int sleepers;
+    atomic_flag busy;
+    int helpers;
+    double rest_until;
+    Lane lanes[MAX_THREADS];
+} pool;
+
+static int thread_limit;
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void run_chunks(int own_lane)
+{
+    for (int i = 0; i < pool.lane_count; i++) {
+        Lane *lane = &pool.lanes[(own_lane + i) % pool.lane_count];
+        while (atomic_load_explicit(&lane->next, memory_order_relaxed) < lane->end) {
+            int64_t index = atomic_fetch_add_explicit(&lane->next, 1, memory_order_relaxed);
+            if (index >= lane->end) break;
+            pool.task(pool.context, index * pool.chunk, min_i64((index + 1) * pool.chunk, pool.count));
+        }
+    }
+}
+
+static int await_job(int seen)
+{
+    double sleep_at = clock_seconds() + SPIN_SECONDS;
+    for (unsigned spins = 1;; spins++) {
+        int generation = atomic_load(&pool.generation);
+        if (generation != seen) return generation;
+        relax();
+        if (spins % 64 != 0 || clock_seconds() < sleep_at) continue;
+        atomic_fetch_add(&pool.sleepers, 1);
+        syscall(SYS_futex, &pool.generation, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+        atomic_fetch_sub(&pool.sleepers, 1);
+    }
+}
+
+static bool enter_job(void)
+{
+    int gate = atomic_load(&pool.gate);
+    while (gate & JOB_OPEN)
+        if (atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1)) return true;
+    return false;
+}
+
+static void *helper_main(void *argument)
+{
+    int lane = (int)(intptr_t)argument;
+    fesetenv(FE_DFL_ENV);
+    for (int seen = 0;;) {
+        seen = await_job(seen);
+        if (!enter_job()) continue;
+        if (lane < pool.lane_count) run_chunks(lane);
+        atomic_fetch_sub(&pool.gate, 1);
+    }
+    return NULL;
+}
+
+static void forget_helpers(void)
+{
+    pool.helpers = 0;
+    pool.sleepers = 0;
+}
+
+__attribute__((constructor)) static void restart_after_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_helpers);
+}
+
+/* A helper that cannot start is no error: the others take its lane. */
+static void start_helpers(int wanted)
+{
+    for (pthread_t thread; pool.helpers < wanted; pool.helpers++) {
+        if (pthread_create(&thread, NULL, helper_main, (void *)(intptr_t)(pool.helpers + 1)) != 0) return;
+        pthread_detach(thread);
+    }
+}
+
+static void open_job(int64_t count, int64_t grain, ParallelTask *task, void *context)
+{
+    int64_t grains = divide_up(count, grain);
+    int lanes = (int)min_i64(parallel_threads(), grains);
+    pool.task = task;
+    pool.context = context;
+    pool.count = count;
+    pool.chunk = divide_up(grains, (int64_t)lanes * CHUNKS_PER_THREAD) * grain;
+    pool.lane_count = lanes;
+    int64_t chunks = divide_up(count, pool.chunk);
+    for (int i = 0; i < lanes; i++) {
+        atomic_store_explicit(&pool.lanes[i].next, chunks * i / lanes, memory_order_relaxed);
+        pool.lanes[i].end = chunks * (i + 1) / lanes;
+    }
+    start_helpers(lanes - 1);
+    atomic_store_explicit(&pool.gate, JOB_OPEN, memory_order_release);
+    atomic_fetch_add(&pool.generation, 1);
+    if (pool.sleepers > 0) syscall(SYS_futex, &pool.generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static void close_job(double opened)
+{
+    if (atomic_fetch_and(&pool.gate, ~JOB_OPEN) == JOB_OPEN) return;
+    double closed = clock_seconds(), now = closed;
+    while (atomic_load(&pool.gate) != 0) {
+        now = clock_seconds();
+        if (now - closed > SPIN_SECONDS) sched_yield();
+    }
+    double waited = now - closed;
+    if (waited > STALL_SECONDS && waited > closed - opened) pool.rest_until = now + REST_FACTOR * waited;
+}
+
+void parallel_for(int64_t count, int64_t grain, ParallelTask *task, void *context)
+{
+    if (count <= 0) return;
+    grain = max_i64(grain, 1);
+    if (count <= grain || parallel_threads() == 1 || atomic_flag_test_and_set(&pool.busy)) {
+        task(context, 0, count);
+        return;
+    }
+    double now = clock_seconds();
+    /* Helpers round to nearest, so they would not follow a caller that has chosen otherwise. */
+    if (now < pool.rest_until || fegetround() != FE_TONEAREST) {
+        task(context, 0, count);
+    } else {
+        open_job(count, grain, task, context);
+        run_chunks(0);
+        close_job(now);
+    }
+    atomic_flag_clear(&pool.busy);
+}
+
+int parallel_cores(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+int parallel_threads(void)
+{
+    if (thread_limit == 0) parallel_set_threads(parallel_cores());
+    return thread_limit;
+}
+
+void parallel_set_threads(int count)
+{
+    thread_limit = (int)max_i64(1, min_i64(count, MAX_THREADS));
+}

@@ -1,0 +1,18 @@
+/* A thread pool for kernels. The caller works too and takes over whatever a late thread has not begun, so a
+ * busy core costs little; OpenMP's barrier would wait for it. The pool restarts itself after a fork. */
+#pragma once
+
+#include "base/common.h"
+
+enum { MAX_THREADS = 256 };
+
+typedef void ParallelTask(void *context, int64_t begin, int64_t end);
+
+/* Calls `task` on ranges that together cover [0, count) once. Each begins at a multiple of `grain`, which
+ * should be a few microseconds of work. A nested call runs on the calling thread. */
+void parallel_for(int64_t count, int64_t grain, ParallelTask *task, void *context);
+
+/* The default is the number of cores that the process may use. */
+int parallel_threads(void);
+void parallel_set_threads(int count);
+int parallel_cores(void);

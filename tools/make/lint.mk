@@ -1,0 +1,37 @@
+# Formatters, linters and the type checker. `make format` rewrites what `make lint` would refuse.
+
+LINT_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opsh/linters
+LINT_C = $(sort $(shell find src tools -name '*.[ch]'))
+LINT_LUA := lua spec src tools
+TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(LINT_C)))
+with_linters = PATH="$(LINT_PREFIX)/conda/bin:$(LINT_PREFIX)/npm/node_modules/.bin:$$PATH"
+
+.PHONY: lint format lint-format lint-lua lint-types lint-warnings $(TIDY_TARGETS)
+
+lint:
+	@$(with_linters) LINT_PREFIX="$(LINT_PREFIX)" tools/setup.sh install build test lint
+	@$(MAKE) lint-format lint-lua lint-types lint-warnings $(TIDY_TARGETS)
+
+format:
+	@clang-format -i $(LINT_C) $(FIXTURE_C)
+	@$(with_linters) stylua $(LINT_LUA)
+
+FIXTURE_C = $(shell find spec lua -name '*.[ch]')
+
+lint-format:
+	@clang-format --dry-run --Werror $(LINT_C) $(FIXTURE_C)
+	@$(with_linters) stylua --check $(LINT_LUA)
+
+lint-lua:
+	@luacheck --quiet $(LINT_LUA)
+
+lint-types:
+	@report=$$($(with_linters) lua-language-server --check=. --checklevel=Warning --check_format=pretty \
+		--logpath=$(abspath $(BUILD))/luals 2>&1) || { echo "$$report" | tr '\r' '\n' | grep -v '^[ >=]*\([0-9]*/.*\)\?$$'; exit 1; }
+
+lint-warnings:
+	@$(foreach isa,$(ISAS),$(CC) $(ALL_CFLAGS) $(ISA_FLAGS_$(isa)) -DISA=$(isa) -Werror -fsyntax-only $(TUNED_C) &&) true
+	@$(CC) $(ALL_CFLAGS) -Werror -fsyntax-only $(filter-out $(TUNED_C),$(ALL_C))
+
+$(TIDY_TARGETS): tidy/%:
+	@report=$$(clang-tidy --quiet $* -- $(ALL_CFLAGS) -DISA=baseline 2>&1) || { echo "$$report"; exit 1; }

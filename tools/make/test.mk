@@ -1,0 +1,27 @@
+# Tests: libcheck for the core, busted for the Lua code and the command line, and the shipped specs.
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=undefined
+# Extra arguments for busted, such as one test file.
+TESTS ?=
+
+.PHONY: test test-c test-lua test-specs test-sanitized
+
+test:
+	@tools/setup.sh install build test
+	@$(MAKE) all $(BUILD)/core_test
+	@$(MAKE) -j1 test-c test-lua test-specs
+
+test-c: $(BUILD)/core_test
+	$(BUILD)/core_test
+
+test-lua: all
+	OPSH=$(abspath $(BUILD)/opsh) $(BUILD)/opsh run lua/test/busted.lua $(TESTS)
+
+test-specs: all
+	for isa in $(ISAS); do $(BUILD)/opsh --isa $$isa spec || exit; done
+
+test-sanitized:
+	@$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" TUNED_FLAGS=-O1
+
+$(BUILD)/core_test: $(call objects,$(TEST_C)) $(CORE_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs check) $(LIBS)
