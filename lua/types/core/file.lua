@@ -1,0 +1,12 @@
+---@meta opsh.core.file
+
+local file = {}
+
+---Replaces the file with the pieces' bytes, or leaves it as it was.
+---@param path string
+---@param pieces any[] strings and tensors
+---@return true? written
+---@return string? message
+function file.write(path, pieces) end
+
+return file
