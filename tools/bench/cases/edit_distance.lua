@@ -1,0 +1,115 @@
+local group = ...
+local case = group("edit_distance", { goal = 3 })
+
+-- Tokens are drawn from 1 up and stay below the surrogates, so that each is also a character.
+local SETUP = [[
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cpdist
+
+def strings(tokens, bounds):
+    text = "".join(map(chr, tokens.ravel().tolist()))
+    return [text[begin:end] for begin, end in bounds]
+
+def packed(tokens, offsets):
+    return strings(tokens, zip(offsets[0], offsets[0][1:]))
+
+def padded(tokens, lengths):
+    return strings(tokens, ((i * tokens.shape[1], i * tokens.shape[1] + n) for i, n in enumerate(lengths)))
+
+a, b = (padded(h, hl), padded(r, rl)) if "hl" in globals() else (packed(h, h_offsets), packed(r, r_offsets))
+a0, b0, distance = a[0], b[0], Levenshtein.distance
+]]
+
+local function peers_for(pairs_count)
+  if pairs_count == 1 then
+    return { rapidfuzz = "distance(a0, b0)", ["rapidfuzz, hint"] = "distance(a0, b0, score_hint=1)" }
+  end
+  return {
+    rapidfuzz = "cpdist(a, b, scorer=distance)",
+    ["rapidfuzz, hint"] = "cpdist(a, b, scorer=distance, score_hint=1)",
+    ["rapidfuzz, workers"] = "cpdist(a, b, scorer=distance, workers=-1)",
+    ["rapidfuzz, workers, hint"] = "cpdist(a, b, scorer=distance, workers=-1, score_hint=1)",
+  }
+end
+
+-- A length is a number or a range.
+local function random_sequence(length, vocabulary)
+  local sequence = {}
+  for i = 1, type(length) == "table" and math.random(length[1], length[2]) or length do
+    sequence[i] = math.random(vocabulary)
+  end
+  return sequence
+end
+
+local function edited(sequence, percent, vocabulary)
+  local result = {}
+  for _, token in ipairs(sequence) do
+    local edit = math.random() * 100 < percent and ({ "insert", "delete", "substitute" })[math.random(3)]
+    if edit == "insert" or edit == "substitute" then
+      result[#result + 1] = math.random(vocabulary)
+    end
+    if not edit or edit == "insert" then
+      result[#result + 1] = token
+    end
+  end
+  return result
+end
+
+local function to_tensors(sequences, padded)
+  local flat, lengths, width = {}, {}, 0
+  for i, sequence in ipairs(sequences) do
+    lengths[i], width = #sequence, math.max(width, #sequence)
+  end
+  for _, sequence in ipairs(sequences) do
+    for i = 1, padded and width or #sequence do
+      flat[#flat + 1] = sequence[i] or 0
+    end
+  end
+  if padded then
+    return tensor(flat, "int64"):reshape { #sequences, width }, tensor(lengths, "int64")
+  end
+  return tensor(flat, "int64"):reshape({ #flat, 1 }):with_lengths { lengths }
+end
+
+local function draw(count, length, vocabulary, options)
+  math.randomseed(1)
+  local hyps, refs, inputs = {}, {}, {}
+  for i = 1, count do
+    refs[i] = random_sequence(length, vocabulary)
+    hyps[i] = options.edited and edited(refs[i], options.edited, vocabulary)
+      or random_sequence(options.against or length, vocabulary)
+  end
+  inputs.h, inputs.hl = to_tensors(hyps, options.padded)
+  inputs.r, inputs.rl = to_tensors(refs, options.padded)
+  return inputs
+end
+
+local function length_text(length)
+  return type(length) == "table" and table.concat(length, "-") or length
+end
+
+local function add(count, length, vocabulary, options)
+  options = options or {}
+  local name = ("%d of %s%s, vocabulary %d%s%s"):format(
+    count,
+    length_text(length),
+    options.against and " and " .. length_text(options.against) or "",
+    vocabulary,
+    options.edited and (", %g%% edited"):format(options.edited) or "",
+    options.padded and ", padded" or ""
+  )
+  case(name) {
+    inputs = function()
+      return draw(count, length, vocabulary, options)
+    end,
+    opsh = options.padded and "ops.edit_distance(h, r, hl, rl)" or "ops.edit_distance(h, r)",
+    setup = SETUP,
+    peers = peers_for(count),
+    tolerance = 0,
+    budget = options.budget,
+  }
+end
+
+add(1, 7, 26, { budget = 0.3e-6 })
+add(10000, 20, 26)
+add(1, 30000, 26, { edited = 2 })
