@@ -1,0 +1,2 @@
+#define REAL_BITS 64
+#include "simd/gemm_template.h"
