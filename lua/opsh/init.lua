@@ -1,5 +1,11 @@
 -- The public names: globals in specs, scripts and the REPL, and fields of `require "opsh"`.
 
-return {
+local opsh = {
   clock = require("opsh.core.system").clock,
 }
+
+for name, value in pairs(require "opsh.tensor") do
+  opsh[name] = value
+end
+
+return opsh

@@ -24,6 +24,14 @@ typedef struct {
     int64_t length;
 } ArrayBox;
 
+/* Its address, as a function's first upvalue, says that the second is the function's name. */
+static char named_mark;
+
+static bool is_named_function(lua_State *L)
+{
+    return lua_touserdata(L, lua_upvalueindex(1)) == &named_mark;
+}
+
 static void push_metatable(lua_State *L, const char *key, const char *name)
 {
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) == LUA_TTABLE) return;
@@ -61,6 +69,7 @@ Tensor *check_tensor(lua_State *L, int index)
 {
     Tensor *tensor = to_tensor(L, index);
     if (tensor) return tensor;
+    if (is_named_function(L)) raise_message(L, "expected a tensor, got %s", describe_value(L, index));
     luaL_typeerror(L, index, "tensor");
     abort();
 }
@@ -241,6 +250,27 @@ const char *describe_value(lua_State *L, int index)
     }
 }
 
+void set_named_functions(lua_State *L, const luaL_Reg *functions)
+{
+    for (; functions->name; functions++) {
+        push_named_function(L, functions->func, functions->name, 0);
+        lua_setfield(L, -2, functions->name);
+    }
+}
+
+void push_named_function(lua_State *L, lua_CFunction function, const char *name, int variant)
+{
+    lua_pushlightuserdata(L, &named_mark);
+    lua_pushstring(L, name);
+    lua_pushinteger(L, variant);
+    lua_pushcclosure(L, function, 3);
+}
+
+int function_variant(lua_State *L)
+{
+    return (int)lua_tointeger(L, lua_upvalueindex(3));
+}
+
 void raise_message(lua_State *L, const char *format, ...)
 {
     Error error;
@@ -248,6 +278,7 @@ void raise_message(lua_State *L, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(error.message, sizeof error.message, format, arguments);
     va_end(arguments);
+    if (is_named_function(L)) luaL_error(L, "%s: %s", lua_tostring(L, lua_upvalueindex(2)), error.message);
     luaL_error(L, "%s", error.message);
     abort();
 }

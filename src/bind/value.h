@@ -54,5 +54,11 @@ bool to_integer(lua_State *L, int index, int64_t *value);
 /* Pushes and returns words for a value in a message: `the string "x"`, `1.5`, `a table`. */
 const char *describe_value(lua_State *L, int index);
 
+/* Messages raised within a named function start with its name. One C function may serve under several names,
+ * and tell them apart by their variants. set_named_functions fills the table on top of the stack. */
+void push_named_function(lua_State *L, lua_CFunction function, const char *name, int variant);
+void set_named_functions(lua_State *L, const luaL_Reg *functions);
+int function_variant(lua_State *L);
+
 /* Raises the message as a string, with the position of the Lua code that called. */
 _Noreturn void raise_message(lua_State *L, const char *format, ...) __attribute__((format(printf, 2, 3)));

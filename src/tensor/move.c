@@ -1,0 +1,101 @@
+#include "tensor/move.h"
+
+#include "base/parallel.h"
+#include "tensor/element.h"
+#include "tensor/layout.h"
+
+enum { TARGET, SOURCE };
+enum { RUN_BYTES = 32 << 10, GRAIN_BYTES = 128 << 10, TRANSPOSED_COLUMNS = 64 };
+
+typedef struct {
+    int size;
+    char *out;
+    const char *in;
+    Layout tiles;
+    int64_t rows, columns; /* of a whole plane */
+    Plane tile;
+} Move;
+
+static void move_tiles(void *context, int64_t begin, int64_t end)
+{
+    const Move *move = context;
+    PlaneCopier *copy = CHOOSE_TUNED(copy_plane);
+    int last = move->tiles.rank - 1;
+    Plane tile = move->tile;
+    Cursor at;
+    cursor_seek(&at, &move->tiles, begin);
+    for (int64_t i = begin; i < end; i++, cursor_advance(&at, &move->tiles)) {
+        tile.rows = min_i64(move->tile.rows, move->rows - at.index[last - 1] * move->tile.rows);
+        tile.columns = min_i64(move->tile.columns, move->columns - at.index[last] * move->tile.columns);
+        copy(move->size, move->out + at.offset[TARGET] * move->size,
+             move->in + at.offset[SOURCE] * move->size, &tile);
+    }
+}
+
+/* A transposing tile should span the axis along which the source is dense, to use whole cache lines. */
+static void bring_dense_axis_inward(Layout *layout)
+{
+    Axis *rows = &layout->axes[layout->rank - 2];
+    for (Axis *axis = layout->axes; axis < rows; axis++) {
+        if (axis->stride[SOURCE] != 1) continue;
+        Axis dense = *axis;
+        *axis = *rows;
+        *rows = dense;
+    }
+}
+
+/* The target must be dense along the last axis, even if that has size 1. */
+static void move_elements(DType dtype, void *out, const void *in, Layout *layout)
+{
+    if (layout_count(layout) == 0) return;
+    layout_simplify(layout);
+    if (layout->axes[layout->rank - 1].stride[TARGET] > 1) layout->axes[layout->rank++] = (Axis){.size = 1};
+    Axis *columns = &layout->axes[layout->rank - 1], *rows = columns - 1;
+    bool transposing = columns->stride[SOURCE] > 1;
+    if (transposing) bring_dense_axis_inward(layout);
+    int size = dtype_size(dtype);
+    int64_t width =
+        min_i64(columns->size, transposing && rows->size > 4 ? TRANSPOSED_COLUMNS : RUN_BYTES / size);
+    int64_t height = min_i64(rows->size, RUN_BYTES / (size * width));
+    Plane tile = {height, width, rows->stride[TARGET], rows->stride[SOURCE], columns->stride[SOURCE]};
+    Move move = {size, out, in, .rows = rows->size, .columns = columns->size, .tile = tile};
+    axis_coarsen(rows, height);
+    axis_coarsen(columns, width);
+    move.tiles = *layout;
+    parallel_for(layout_count(layout), GRAIN_BYTES / (size * width * height), move_tiles, &move);
+}
+
+static void place_both(Layout *layout, const Shape *shape, const Tensor *out, const Tensor *in)
+{
+    layout_init(layout, shape);
+    layout_place(layout, TARGET, &out->shape);
+    layout_place(layout, SOURCE, &in->shape);
+}
+
+void tensor_broadcast(Tensor *out, const Tensor *in)
+{
+    Layout layout;
+    place_both(&layout, &out->shape, out, in);
+    move_elements(in->dtype, out->data, in->data, &layout);
+}
+
+void tensor_permute(Tensor *out, const Tensor *in, const int *order)
+{
+    Layout layout;
+    place_both(&layout, &out->shape, out, in);
+    Layout unpermuted = layout;
+    for (int i = 0; i < layout.rank; i++)
+        layout.axes[i].stride[SOURCE] = unpermuted.axes[order[i]].stride[SOURCE];
+    move_elements(in->dtype, out->data, in->data, &layout);
+}
+
+void tensor_copy_range(Tensor *out, int64_t to, const Tensor *in, int64_t from, int axis, int64_t count)
+{
+    int64_t inner = shape_product(&in->shape, axis + 1, in->shape.rank);
+    Axis outer = {shape_product(&in->shape, 0, axis),
+                  {out->shape.size[axis] * inner, in->shape.size[axis] * inner}};
+    Layout layout = {2, {outer, {count * inner, {1, 1}}}};
+    if (outer.size == 0) return;
+    move_elements(in->dtype, element_at(in->dtype, out->data, to * inner),
+                  element_at(in->dtype, in->data, from * inner), &layout);
+}

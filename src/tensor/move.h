@@ -1,0 +1,22 @@
+/* Copies that rearrange elements. Each `out` has its final shape and the dtype of its source. */
+#pragma once
+
+#include "base/isa.h"
+#include "tensor/tensor.h"
+
+/* Rows that are dense in the target. Strides count elements. */
+typedef struct {
+    int64_t rows, columns;
+    int64_t out_stride, row_stride, column_stride;
+} Plane;
+
+typedef void PlaneCopier(int size, void *restrict out, const void *restrict in, const Plane *plane);
+DECLARE_TUNED(PlaneCopier, copy_plane);
+
+void tensor_broadcast(Tensor *out, const Tensor *in);
+
+/* Axis i of `out` is axis order[i] of `in`. */
+void tensor_permute(Tensor *out, const Tensor *in, const int *order);
+
+/* Copies `count` indices of an axis, from `from` on in `in` to `to` on in `out`. */
+void tensor_copy_range(Tensor *out, int64_t to, const Tensor *in, int64_t from, int axis, int64_t count);
