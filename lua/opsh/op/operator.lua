@@ -1,0 +1,97 @@
+-- An operator as Lua sees it: its descriptor, callable, with methods to plan a call and to infer shapes.
+
+local core = require "opsh.core.op"
+local errors = require "opsh.op.errors"
+
+---What an operator has beyond its descriptor. A built-in one's lie in its folder's check.lua.
+---@class opsh.Rules
+---@field infer? fun(shapes: opsh.Shapes, attrs: opsh.Attrs): ...
+---@field reference? fun(t: opsh.Values, attrs: opsh.Attrs): ...
+---@field generate? fun(g: opsh.Draw): opsh.Values, opsh.Attrs?
+---@field bound? fun(call: opsh.Call, expected: opsh.Values): opsh.Bounds nil if every output is exact
+---@field trials? fun(add: opsh.AddTrial, dtype: string)
+---@field may_accept? fun(call: opsh.Call): boolean whether a user's kernel may accept what the reference refuses
+---@field shrink? fun(inputs: opsh.Values, attrs: opsh.Attrs, try: fun(inputs: opsh.Values, attrs?: opsh.Attrs))
+---@field self_adjoint? boolean its kernels are their own gradients
+---@field batched? boolean its one input and one output may take a new leading axis, of independent calls
+
+---@class opsh.Operator: opsh.Descriptor
+---@field rules? opsh.Rules
+---@field forward? opsh.Operator for the gradient of a user's operator, that operator
+---@overload fun(...): any
+local Operator = {}
+
+---A checked call.
+---@class opsh.Call
+---@field op opsh.Operator
+---@field inputs opsh.Values
+---@field attrs opsh.Attrs with the defaults filled in
+---@field dtype? string nil on a tensor array
+---@field outputs opsh.Values uninitialised: they show each output's dtype, shape and LoD
+
+---@param attrs opsh.Attrs
+---@return opsh.Attrs
+function Operator:with_defaults(attrs)
+  local filled = {}
+  for _, attr in ipairs(self.attrs) do
+    local value = attrs[attr.name]
+    if value == nil then
+      value = attr.default
+    end
+    filled[attr.name] = type(value) == "table" and table.move(value, 1, #value, 1, {}) or value
+  end
+  return filled
+end
+
+---@return opsh.Rules
+function Operator:get_rules()
+  self.rules = self.rules or require("opsh.ops." .. self.folder .. ".check")[self.name] or {}
+  return self.rules
+end
+
+---The outputs' shapes, by name. A size may be -1, unknown.
+---@param shapes opsh.Shapes attributes may stand here too
+---@param attrs? opsh.Attrs
+---@return opsh.Shapes
+function Operator:infer(shapes, attrs)
+  if type(self) ~= "table" or not self.handle then
+    error("call infer with a colon: ops.NAME:infer { ... }", 2)
+  end
+  local found, given_attrs = core.infer(self.handle, shapes, attrs)
+  return self.folder and found or require("opsh.op.user").infer(self, found, self:with_defaults(given_attrs))
+end
+
+---@param inputs opsh.Values
+---@param attrs? opsh.Attrs
+---@param shapes? opsh.Shapes the outputs' shapes, where the caller knows better than a user's shape rule
+---@return opsh.Call
+function Operator:plan(inputs, attrs, shapes)
+  local checked, given_attrs, dtype, outputs = core.plan(self.handle, inputs, attrs)
+  local call = { op = self, inputs = checked, attrs = self:with_defaults(given_attrs), dtype = dtype }
+  call.outputs = outputs or require("opsh.op.user").allocate(call, shapes)
+  return call
+end
+
+---@param format string
+---@param ... any
+function Operator:refuse(format, ...)
+  errors.raise("InvalidArgument", self.name, format:format(...))
+end
+
+---@param op opsh.Operator
+---@return string
+local function to_text(op)
+  return ("operator %s (help(ops.%s) describes it)"):format(op.name, op.name)
+end
+
+---@param descriptor opsh.Descriptor
+---@return opsh.Operator
+local function new(descriptor)
+  local op = descriptor --[[@as opsh.Operator]]
+  local call = core.caller(op.handle, function(inputs, attrs, kernel_name)
+    return require("opsh.op.direct").call(op, inputs, attrs, kernel_name)
+  end)
+  return setmetatable(op, { __index = Operator, __call = call, __tostring = to_text, __name = "operator" })
+end
+
+return { new = new }

@@ -1,0 +1,124 @@
+-- The operators and kernels in sight. Each spec has a scope of its own, so that what it declares cannot change
+-- the verdicts of another.
+
+local core = require "opsh.core.op"
+local fields = require "opsh.fields"
+local operator = require "opsh.op.operator"
+
+local registry = {}
+
+---@class opsh.Kernel
+---@field name string
+---@field run? fun(t: opsh.Values, attrs: opsh.Attrs): ... only a user's kernel has one
+---@field dtypes? string[]
+---@field supports? fun(t: opsh.Values, attrs: opsh.Attrs): any
+---@field alignment? integer
+---@field arrays? boolean
+---@field deterministic? boolean
+---@field accumulator? string
+---@field place? opsh.Place
+
+---@class opsh.Scope
+---@field operators table<string, opsh.Operator> users' operators
+---@field kernels table<opsh.Operator, opsh.Kernel[]> users' kernels
+---@field own table<opsh.Operator|opsh.Kernel, boolean> what was declared here rather than inherited
+
+registry.REFERENCE = { name = "reference", arrays = true }
+registry.TUNED = { name = "tuned", arrays = true }
+
+---Users know this table as `ops`.
+---@type table<string, opsh.Operator>
+registry.ops = {}
+for _, descriptor in ipairs(core.builtins()) do
+  registry.ops[descriptor.name] = operator.new(descriptor)
+end
+
+---@type opsh.Scope
+local current = { operators = {}, kernels = {}, own = {} }
+
+---@param parent? opsh.Scope by default the current one
+---@return opsh.Scope
+function registry.new_scope(parent)
+  parent = parent or current
+  local scope = { operators = fields.merge(parent.operators), kernels = {}, own = {} }
+  for op, kernels in pairs(parent.kernels) do
+    scope.kernels[op] = fields.merge(kernels)
+  end
+  return scope
+end
+
+---@param scope opsh.Scope
+function registry.enter(scope)
+  for name in pairs(current.operators) do
+    registry.ops[name] = nil
+  end
+  current = scope
+  for name, op in pairs(scope.operators) do
+    registry.ops[name] = op
+  end
+end
+
+---@return opsh.Scope
+function registry.scope()
+  return current
+end
+
+---@param name any an operator or its name
+---@return opsh.Operator
+function registry.operator(name)
+  name = type(name) == "table" and name.handle and name.name or name
+  if not registry.ops[name] then
+    fields.check_word(name, fields.sorted_keys(registry.ops), "operator")
+  end
+  return registry.ops[name]
+end
+
+---@param op opsh.Operator
+function registry.add_operator(op)
+  current.operators[op.name], registry.ops[op.name], current.own[op] = op, op, true
+end
+
+---Replaces a user's kernel of the same name.
+---@param op opsh.Operator
+---@param kernel opsh.Kernel
+function registry.add_kernel(op, kernel)
+  local kernels = current.kernels[op] or {}
+  kernels[fields.index_of(fields.names(kernels), kernel.name) or #kernels + 1] = kernel
+  current.kernels[op], current.own[kernel] = kernels, true
+end
+
+---@param op opsh.Operator
+---@return opsh.Kernel[]
+function registry.kernels(op)
+  local kernels = op.folder and { registry.REFERENCE, registry.TUNED } or op.forward and {} or { registry.REFERENCE }
+  local users = current.kernels[op] or {}
+  return table.move(users, 1, #users, #kernels + 1, kernels)
+end
+
+---@param op opsh.Operator
+---@param name string
+---@return opsh.Kernel?
+function registry.kernel(op, name)
+  for _, kernel in ipairs(registry.kernels(op)) do
+    if kernel.name == name then
+      return kernel
+    end
+  end
+end
+
+---@param op opsh.Operator
+---@return opsh.Operator?
+function registry.gradient(op)
+  return registry.ops[op.name .. "_grad"]
+end
+
+---The kernel of the gradient operator that belongs to a forward kernel.
+---@param op opsh.Operator
+---@param kernel opsh.Kernel
+---@return opsh.Kernel?
+function registry.gradient_kernel(op, kernel)
+  local gradient = registry.gradient(op)
+  return gradient and registry.kernel(gradient, kernel.name)
+end
+
+return registry
