@@ -1,0 +1,200 @@
+-- Goldens and timing baselines as a run sees them: tensors and numbers, not rows.
+
+local records = require "opsh.store.records"
+local tensors = require "opsh.core.tensor"
+
+local goldens = {}
+
+---@class opsh.Golden
+---@field id string
+---@field inputs string one line that describes the inputs and attributes, with a digest
+---@field outputs table<string, opsh.Tensor|opsh.Array>
+
+---@class opsh.Baseline
+---@field id string
+---@field kernel string
+---@field machine opsh.Machine
+---@field inputs string
+---@field seconds number per call
+---@field spread number
+---@field calibration table<string, number> seconds, by the name of the load
+
+---@param list (integer|integer[])[]
+---@return string
+local function list_text(list)
+  local items = {}
+  for i, item in ipairs(list) do
+    items[i] = type(item) == "table" and list_text(item) or item
+  end
+  return "[" .. table.concat(items, ",") .. "]"
+end
+
+---Reads "[1,2]" as a list of integers, and "[[1],[2]]" as a list of such lists.
+---@param text string
+---@return any[]
+local function parse_list(text)
+  local list, nested = {}, text:find "^%[%["
+  for item in text:sub(2):gmatch(nested and "%b[]" or "%d+") do
+    list[#list + 1] = nested and parse_list(item) or math.tointeger(tonumber(item))
+  end
+  return list
+end
+
+---@param map table<string, any>
+---@return string[]
+local function sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+---@param part opsh.Row
+---@param value opsh.Tensor
+---@return opsh.Row
+local function with_tensor(part, value)
+  local offsets = value:offsets()
+  part.dtype, part.shape, part.data = value:dtype(), list_text(value:shape()), value:bytes()
+  part.lod = offsets and list_text(offsets)
+  return part
+end
+
+---@param part opsh.Row
+---@return opsh.Tensor
+local function tensor_of(part)
+  local value = tensors.from_bytes(part.data, part.dtype, parse_list(part.shape), 0)
+  return part.lod and value:with_offsets(parse_list(part.lod)) or value
+end
+
+---@param golden opsh.Golden
+---@return opsh.Record
+local function golden_record(golden)
+  local parts = {}
+  -- In order, so that the same updates give the same file.
+  for _, slot in ipairs(sorted_keys(golden.outputs)) do
+    local value = golden.outputs[slot]
+    if tensors.is_tensor(value) then
+      parts[#parts + 1] = with_tensor({ slot = slot, item = 0 }, value --[[@as opsh.Tensor]])
+    elseif #value == 0 then
+      parts[#parts + 1] = { slot = slot, item = 0, items = 0 }
+    else
+      for item = 0, #value - 1 do
+        parts[#parts + 1] = with_tensor({ slot = slot, item = item, items = #value }, value:get(item) --[[@as any]])
+      end
+    end
+  end
+  return { kind = records.GOLDEN, row = golden, parts = parts }
+end
+
+---@param parts opsh.Row[]
+---@return table<string, opsh.Tensor|opsh.Array>
+local function outputs_of(parts)
+  local outputs, lists = {}, {}
+  for _, part in ipairs(parts) do
+    if part.items then
+      lists[part.slot] = lists[part.slot] or {}
+      lists[part.slot][part.item + 1] = part.items > 0 and tensor_of(part) or nil
+    else
+      outputs[part.slot] = tensor_of(part)
+    end
+  end
+  for slot, list in pairs(lists) do
+    outputs[slot] = tensors.array(list)
+  end
+  return outputs
+end
+
+---@param id string
+---@param kernel string
+---@param machine opsh.Machine
+---@return opsh.Row
+local function baseline_key(id, kernel, machine)
+  return { id = id, kernel = kernel, cpu = machine.cpu, isa = machine.isa, threads = machine.threads }
+end
+
+---@param baseline opsh.Baseline
+---@return opsh.Record
+local function baseline_record(baseline)
+  local row, parts = baseline_key(baseline.id, baseline.kernel, baseline.machine), {}
+  row.inputs, row.seconds, row.spread = baseline.inputs, baseline.seconds, baseline.spread
+  for i, load in ipairs(sorted_keys(baseline.calibration)) do
+    parts[i] = { load = load, load_seconds = baseline.calibration[load] }
+  end
+  return { kind = records.BASELINE, row = row, parts = parts }
+end
+
+---@class opsh.GoldenStore
+---@field db opsh.Database
+local Store = {}
+Store.__index = Store
+
+---@param id string
+---@return opsh.Golden?
+function Store:get(id)
+  local record = records.load(self.db, records.GOLDEN, { id = id })
+  if not record then
+    return nil
+  end
+  local ok, outputs = pcall(outputs_of, record.parts)
+  if not ok then
+    self.db:refuse("cannot read the golden %s: %s", id, tostring(outputs):gsub("^%[.-%]:%d+: ", ""))
+  end
+  return { id = id, inputs = record.row.inputs, outputs = outputs }
+end
+
+---@param id string
+---@param kernel string
+---@param machine opsh.Machine
+---@return opsh.Baseline?
+function Store:baseline(id, kernel, machine)
+  local record = records.load(self.db, records.BASELINE, baseline_key(id, kernel, machine))
+  if not record then
+    return nil
+  end
+  local row, calibration = record.row, {}
+  for _, part in ipairs(record.parts) do
+    calibration[part.load] = part.load_seconds
+  end
+  return {
+    id = id,
+    kernel = kernel,
+    machine = { cpu = row.cpu, isa = row.isa, threads = row.threads },
+    inputs = row.inputs,
+    seconds = row.seconds,
+    spread = row.spread,
+    calibration = calibration,
+  }
+end
+
+function Store:close()
+  self.db:close()
+end
+Store.__close = Store.close
+
+---A missing file counts as empty. No lock is held between calls, so the process may fork.
+---@param path string
+---@return opsh.GoldenStore
+function goldens.open(path)
+  return setmetatable({ db = records.read(path) }, Store)
+end
+
+---Adds or replaces these, in one transaction, and touches nothing else.
+---@param path string
+---@param accepted { goldens?: opsh.Golden[], baselines?: opsh.Baseline[] }
+---@return integer changed how many were new or different
+function goldens.update(path, accepted)
+  return records.write(path, function(db)
+    local changed = 0
+    for _, golden in ipairs(accepted.goldens or {}) do
+      changed = changed + (records.save(db, golden_record(golden)) and 1 or 0)
+    end
+    for _, baseline in ipairs(accepted.baselines or {}) do
+      changed = changed + (records.save(db, baseline_record(baseline)) and 1 or 0)
+    end
+    return changed
+  end)
+end
+
+return goldens
