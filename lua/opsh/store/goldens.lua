@@ -1,5 +1,6 @@
 -- Goldens and timing baselines as a run sees them: tensors and numbers, not rows.
 
+local origin = require "opsh.store.origin"
 local records = require "opsh.store.records"
 local tensors = require "opsh.core.tensor"
 
@@ -9,6 +10,7 @@ local goldens = {}
 ---@field id string
 ---@field inputs string one line that describes the inputs and attributes, with a digest
 ---@field outputs table<string, opsh.Tensor|opsh.Array>
+---@field file? string the spec that declares it; `prune` needs it to tell whose it is
 
 ---@class opsh.Baseline
 ---@field id string
@@ -18,6 +20,7 @@ local goldens = {}
 ---@field seconds number per call
 ---@field spread number
 ---@field calibration table<string, number> seconds, by the name of the load
+---@field file? string
 
 ---@param list (integer|integer[])[]
 ---@return string
@@ -85,7 +88,7 @@ local function golden_record(golden)
       end
     end
   end
-  return { kind = records.GOLDEN, row = golden, parts = parts }
+  return { kind = records.GOLDEN, row = { id = golden.id, inputs = golden.inputs }, parts = parts }
 end
 
 ---@param parts opsh.Row[]
@@ -187,12 +190,15 @@ end
 function goldens.update(path, accepted)
   return records.write(path, function(db)
     local changed = 0
-    for _, golden in ipairs(accepted.goldens or {}) do
-      changed = changed + (records.save(db, golden_record(golden)) and 1 or 0)
+    local function save(list, record_of)
+      for _, entry in ipairs(list or {}) do
+        local record = record_of(entry)
+        record.row.spec = entry.file and origin.of(path, entry.file)
+        changed = changed + (records.save(db, record) and 1 or 0)
+      end
     end
-    for _, baseline in ipairs(accepted.baselines or {}) do
-      changed = changed + (records.save(db, baseline_record(baseline)) and 1 or 0)
-    end
+    save(accepted.goldens, golden_record)
+    save(accepted.baselines, baseline_record)
     return changed
   end)
 end

@@ -15,7 +15,8 @@ local FORMAT = {
 CREATE TABLE goldens (
   id TEXT NOT NULL PRIMARY KEY,
   inputs TEXT NOT NULL,
-  checksum INTEGER NOT NULL
+  checksum INTEGER NOT NULL,
+  spec TEXT -- the file that declared it when it was accepted, from this file's folder. Not under the checksum
 ) WITHOUT ROWID;
 CREATE TABLE outputs (
   id TEXT NOT NULL,
@@ -38,6 +39,7 @@ CREATE TABLE baselines (
   seconds REAL NOT NULL,
   spread REAL NOT NULL,
   checksum INTEGER NOT NULL,
+  spec TEXT,
   PRIMARY KEY (id, kernel, cpu, isa, threads)
 ) WITHOUT ROWID;
 CREATE TABLE calibrations (
@@ -100,7 +102,7 @@ local function with_sql(kind)
     load = ("SELECT * FROM %s LEFT JOIN %s USING (%s)"):format(kind.table, kind.parts_table, key) .. where,
     remove = "DELETE FROM " .. kind.table .. where,
     remove_parts = "DELETE FROM " .. kind.parts_table .. where,
-    insert = insertion(kind.table, joined(kind.key, kind.fields, { "checksum" })),
+    insert = insertion(kind.table, joined(kind.key, kind.fields, { "checksum", "spec" })),
     insert_part = insertion(kind.parts_table, joined(kind.key, kind.part_fields)),
   }
   return kind
@@ -217,7 +219,7 @@ function records.save(db, record)
     return false
   end
   records.remove(db, kind, row)
-  db:run(kind.sql.insert, values(row, kind.key, values(row, kind.fields, sum)))
+  db:run(kind.sql.insert, values(row, kind.key, values(row, kind.fields, sum, row.spec)))
   for _, part in ipairs(record.parts) do
     db:run(kind.sql.insert_part, values(row, kind.key, values(part, kind.part_fields)))
   end
