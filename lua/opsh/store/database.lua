@@ -128,6 +128,16 @@ local function is_missing(path)
   return select(3, lfs.attributes(path, "mode")) == ENOENT
 end
 
+---For files that are named one by one, where a misspelt name must not read as an empty database.
+---@param paths string[]
+function database.must_exist(paths)
+  for _, path in ipairs(paths) do
+    if is_missing(path) then
+      problem.raise("%s: No such file or directory", path)
+    end
+  end
+end
+
 ---@param path string
 ---@param format opsh.Format
 ---@return boolean

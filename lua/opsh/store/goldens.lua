@@ -22,12 +22,13 @@ local goldens = {}
 ---@field calibration table<string, number> seconds, by the name of the load
 ---@field file? string
 
+---A shape or a LoD as it is stored, such as "[5,1]".
 ---@param list (integer|integer[])[]
 ---@return string
-local function list_text(list)
+function goldens.list_text(list)
   local items = {}
   for i, item in ipairs(list) do
-    items[i] = type(item) == "table" and list_text(item) or item
+    items[i] = type(item) == "table" and goldens.list_text(item) or item
   end
   return "[" .. table.concat(items, ",") .. "]"
 end
@@ -55,37 +56,47 @@ local function sorted_keys(map)
 end
 
 ---@param part opsh.Row
----@param value opsh.Tensor
----@return opsh.Row
-local function with_tensor(part, value)
-  local offsets = value:offsets()
-  part.dtype, part.shape, part.data = value:dtype(), list_text(value:shape()), value:bytes()
-  part.lod = offsets and list_text(offsets)
-  return part
-end
-
----@param part opsh.Row
 ---@return opsh.Tensor
 local function tensor_of(part)
-  local value = tensors.from_bytes(part.data, part.dtype, parse_list(part.shape), 0)
+  local value = tensors.from_bytes(part.data, part.dtype, parse_list(part.shape))
   return part.lod and value:with_offsets(parse_list(part.lod)) or value
+end
+
+---One tensor of a golden, or an empty array.
+---@class opsh.Piece
+---@field slot string
+---@field item integer
+---@field items? integer the length of the array that it is in
+---@field value? opsh.Tensor
+
+---In order, so that the same updates give the same file and the same text.
+---@param golden opsh.Golden
+---@return opsh.Piece[]
+function goldens.pieces(golden)
+  local pieces = {}
+  for _, slot in ipairs(sorted_keys(golden.outputs)) do
+    local value = golden.outputs[slot] --[[@as any]]
+    if tensors.is_tensor(value) then
+      pieces[#pieces + 1] = { slot = slot, item = 0, value = value }
+    else
+      for item = 0, math.max(#value - 1, 0) do
+        pieces[#pieces + 1] = { slot = slot, item = item, items = #value, value = #value > 0 and value:get(item) or nil }
+      end
+    end
+  end
+  return pieces
 end
 
 ---@param golden opsh.Golden
 ---@return opsh.Record
 local function golden_record(golden)
-  local parts = {}
-  -- In order, so that the same updates give the same file.
-  for _, slot in ipairs(sorted_keys(golden.outputs)) do
-    local value = golden.outputs[slot]
-    if tensors.is_tensor(value) then
-      parts[#parts + 1] = with_tensor({ slot = slot, item = 0 }, value --[[@as opsh.Tensor]])
-    elseif #value == 0 then
-      parts[#parts + 1] = { slot = slot, item = 0, items = 0 }
-    else
-      for item = 0, #value - 1 do
-        parts[#parts + 1] = with_tensor({ slot = slot, item = item, items = #value }, value:get(item) --[[@as any]])
-      end
+  local parts = goldens.pieces(golden) --[[@as opsh.Row[] ]]
+  for _, part in ipairs(parts) do
+    local value = part.value
+    if value then
+      local offsets = value:offsets()
+      part.dtype, part.shape, part.data = value:dtype(), goldens.list_text(value:shape()), value:bytes()
+      part.lod = offsets and goldens.list_text(offsets)
     end
   end
   return { kind = records.GOLDEN, row = { id = golden.id, inputs = golden.inputs }, parts = parts }

@@ -184,6 +184,29 @@ function records.list(db, kind)
   return db:run(kind.sql.list)
 end
 
+---Lines up the records of several databases. An entry has a `key`, and at [i] the row from the i-th, if it has one.
+---@param kind opsh.RecordKind
+---@param databases opsh.Database[]
+---@return { key: opsh.Row, [integer]: opsh.Row? }[]
+function records.align(kind, databases)
+  local titles, entry_of = {}, {}
+  for i, db in ipairs(databases) do
+    for _, row in ipairs(records.list(db, kind)) do
+      local title = table.concat({ values(row, kind.key) }, "\0")
+      if not entry_of[title] then
+        titles[#titles + 1], entry_of[title] = title, { key = row }
+      end
+      entry_of[title][i] = row
+    end
+  end
+  table.sort(titles)
+  local entries = {}
+  for i, title in ipairs(titles) do
+    entries[i] = entry_of[title]
+  end
+  return entries
+end
+
 ---@param db opsh.Database
 ---@param kind opsh.RecordKind
 ---@param key opsh.Row
