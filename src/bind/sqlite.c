@@ -75,7 +75,8 @@ static int connection_prepare(lua_State *L)
     const char *sql = luaL_checkstring(L, 2);
     sqlite3_stmt **statement = push_handle(L, STATEMENT);
     sqlite3 *connection = *check_connection(L);
-    if (sqlite3_prepare_v2(connection, sql, -1, statement, NULL) != SQLITE_OK) return push_failure(L, connection);
+    if (sqlite3_prepare_v2(connection, sql, -1, statement, NULL) != SQLITE_OK)
+        return push_failure(L, connection);
     return 1;
 }
 
@@ -103,14 +104,15 @@ static void push_column(lua_State *L, sqlite3_stmt *statement, int column)
     default: {
         const char *bytes = sqlite3_column_blob(statement, column);
         size_t size = (size_t)sqlite3_column_bytes(statement, column);
-        if (!bytes && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM) luaL_error(L, "not enough memory");
+        if (!bytes && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
+            luaL_error(L, "not enough memory");
         lua_pushlstring(L, bytes, size);
     }
     }
 }
 
-/* Any allocation may run a finalizer that closes the statement, so its handle is read afresh each time; SQLite
- * takes NULL for a statement without rows or columns. */
+/* Any allocation may run a finalizer that closes the statement, so its handle is read afresh each time;
+ * SQLite takes NULL for a statement without rows or columns. */
 static void push_row(lua_State *L, sqlite3_stmt *const *statement)
 {
     lua_createtable(L, 0, sqlite3_column_count(*statement));
@@ -131,7 +133,8 @@ static int statement_run(lua_State *L)
     if (given != wanted) return luaL_error(L, "the statement takes %d values, got %d", wanted, given);
     sqlite3_reset(*statement);
     for (int i = 1; i <= given; i++) {
-        if (bind_value(L, i + 1, *statement, i) != SQLITE_OK) return push_failure(L, sqlite3_db_handle(*statement));
+        if (bind_value(L, i + 1, *statement, i) != SQLITE_OK)
+            return push_failure(L, sqlite3_db_handle(*statement));
     }
     lua_newtable(L);
     for (lua_Integer row = 1; sqlite3_step(*statement) == SQLITE_ROW; row++) {
@@ -163,7 +166,8 @@ static void define_type(lua_State *L, const char *type, const luaL_Reg *methods)
 
 static int open_sqlite(lua_State *L)
 {
-    static const luaL_Reg connection[] = {{"prepare", connection_prepare}, {"close", connection_close}, {NULL, NULL}};
+    static const luaL_Reg connection[] = {
+        {"prepare", connection_prepare}, {"close", connection_close}, {NULL, NULL}};
     static const luaL_Reg statement[] = {{"run", statement_run}, {"close", statement_close}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"open", sqlite_open}, {"checksum", sqlite_checksum}, {NULL, NULL}};
     define_type(L, CONNECTION, connection);

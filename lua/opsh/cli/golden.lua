@@ -29,7 +29,8 @@ end
 ---@param row opsh.Row
 ---@return opsh.Golden|opsh.Baseline
 local function load(store, kind, row)
-  local entry = kind == records.GOLDEN and store:get(row.id) or kind == records.BASELINE and store:baseline(row.id, row.kernel, row)
+  local entry = kind == records.GOLDEN and store:get(row.id)
+    or kind == records.BASELINE and store:baseline(row.id, row.kernel, row)
   return entry or store.db:refuse("the %s cannot be found again", records.title(kind, row))
 end
 
@@ -102,7 +103,9 @@ end
 local function print_difference(kind, key, old, new)
   local describe = stored[kind.name]
   if not (old and new) then
-    return output.print { ("%s %s: %s"):format(old and "removed" or "added", title(kind, key), describe.summary(old or new)) }
+    return output.print {
+      ("%s %s: %s"):format(old and "removed" or "added", title(kind, key), describe.summary(old or new)),
+    }
   end
   local lines = { "changed " .. title(kind, key) }
   if old.inputs ~= new.inputs then
@@ -190,7 +193,10 @@ local ACTIONS = {
 function command.main(words, options)
   local action = ACTIONS[words[1]]
   if not action then
-    problem.raise("usage: opsh golden list|show|dump|diff|merge|prune%s", words[1] and (', got "%s"'):format(words[1]) or "")
+    problem.raise(
+      "usage: opsh golden list|show|dump|diff|merge|prune%s",
+      words[1] and (', got "%s"'):format(words[1]) or ""
+    )
   elseif #words - 1 < action.least or #words - 1 > action.most then
     problem.raise("usage: opsh golden %s", action.usage)
   elseif options.dry_run and action ~= ACTIONS.prune then

@@ -152,14 +152,19 @@ function golden.differences(old, new, lines)
     local name = name_of(piece)
     local before = unmatched[name]
     if not before or type_of(before.value) ~= type_of(piece.value) then
-      lines[#lines + 1] = ("  %s: %s -> %s"):format(name, before and type_of(before.value) or "nothing", type_of(piece.value))
+      lines[#lines + 1] = ("  %s: %s -> %s"):format(
+        name,
+        before and type_of(before.value) or "nothing",
+        type_of(piece.value)
+      )
     elseif piece.value then
       add_value_differences(name, before.value, piece.value, lines)
     end
     unmatched[name] = nil
   end
   for _, piece in ipairs(goldens.pieces(old)) do
-    lines[#lines + 1] = unmatched[name_of(piece)] and ("  %s: %s -> nothing"):format(name_of(piece), type_of(piece.value))
+    lines[#lines + 1] = unmatched[name_of(piece)]
+      and ("  %s: %s -> nothing"):format(name_of(piece), type_of(piece.value))
   end
 end
 

@@ -25,7 +25,10 @@ local function test_point(number, result)
     return { ("ok %d - %s%s"):format(number, name, directive) }
   end
   local lines = { ("not ok %d - %s"):format(number, name) }
-  add_comments(lines, ("%s:%d\n%s\n%s"):format(result.file, result.line, explain.details(result), explain.printed(result)))
+  add_comments(
+    lines,
+    ("%s:%d\n%s\n%s"):format(result.file, result.line, explain.details(result), explain.printed(result))
+  )
   return lines
 end
 

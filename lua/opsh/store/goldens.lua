@@ -33,7 +33,6 @@ function goldens.list_text(list)
   return "[" .. table.concat(items, ",") .. "]"
 end
 
----Reads "[1,2]" as a list of integers, and "[[1],[2]]" as a list of such lists.
 ---@param text string
 ---@return any[]
 local function parse_list(text)
@@ -41,6 +40,7 @@ local function parse_list(text)
   for item in text:sub(2):gmatch(nested and "%b[]" or "%d+") do
     list[#list + 1] = nested and parse_list(item) or math.tointeger(tonumber(item))
   end
+  assert(goldens.list_text(list) == text, "a shape or LoD is malformed")
   return list
 end
 
@@ -80,7 +80,8 @@ function goldens.pieces(golden)
       pieces[#pieces + 1] = { slot = slot, item = 0, value = value }
     else
       for item = 0, math.max(#value - 1, 0) do
-        pieces[#pieces + 1] = { slot = slot, item = item, items = #value, value = #value > 0 and value:get(item) or nil }
+        pieces[#pieces + 1] =
+          { slot = slot, item = item, items = #value, value = #value > 0 and value:get(item) or nil }
       end
     end
   end
@@ -108,14 +109,15 @@ local function outputs_of(parts)
   local outputs, lists = {}, {}
   for _, part in ipairs(parts) do
     if part.items then
-      lists[part.slot] = lists[part.slot] or {}
+      lists[part.slot] = lists[part.slot] or { length = part.items }
       lists[part.slot][part.item + 1] = part.items > 0 and tensor_of(part) or nil
     else
       outputs[part.slot] = tensor_of(part)
     end
   end
   for slot, list in pairs(lists) do
-    outputs[slot] = tensors.array(list)
+    assert(#list == list.length, "an array lacks a tensor")
+    outputs[slot] = tensors.array(table.move(list, 1, #list, 1, {}))
   end
   return outputs
 end

@@ -32,7 +32,11 @@ local function plan(databases, winner)
         wanted[#wanted + 1] = { kind = kind, key = entry.key }
       elseif is_news and not winner then
         local title = records.title(kind, entry.key)
-        conflicts[#conflicts + 1] = ("%s: %s in ours, %s in theirs"):format(title, what_happened(base, ours), what_happened(base, theirs))
+        conflicts[#conflicts + 1] = ("%s: %s in ours, %s in theirs"):format(
+          title,
+          what_happened(base, ours),
+          what_happened(base, theirs)
+        )
       end
     end
   end

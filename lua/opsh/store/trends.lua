@@ -82,7 +82,9 @@ local function add_verdict_changes(points, changes)
 end
 
 local COLUMNS = "run, status, message, tolerance_used, median, spread, baseline, against"
-local RECENT = ("SELECT * FROM (SELECT %s FROM results WHERE series = ? ORDER BY run DESC LIMIT ?) ORDER BY run"):format(COLUMNS)
+local RECENT = ("SELECT * FROM (SELECT %s FROM results WHERE series = ? ORDER BY run DESC LIMIT ?) ORDER BY run"):format(
+  COLUMNS
+)
 -- The last result with another verdict than the given one, and the result after it.
 local OLDER_CHANGE = ([[
 SELECT %s FROM results WHERE series = ?1 AND run >= (

@@ -98,10 +98,16 @@ local function curves(points, scale)
     local x, y = scale.x(i), scale.y(point.median)
     local about = ("%s: %s, %s"):format(words_for.when(point), text.duration(point.median), point.status)
     times[i] = ("%.1f,%.1f "):format(x, y)
-    dots[i] = markup('<circle class="%s" cx="%.1f" cy="%.1f" r="2.6"><title>%s</title></circle>', point.status, x, y, about)
+    dots[i] =
+      markup('<circle class="%s" cx="%.1f" cy="%.1f" r="2.6"><title>%s</title></circle>', point.status, x, y, about)
     if point.baseline then
       local start = i > 1 and points[i - 1].baseline and "L" or "M"
-      baselines[#baselines + 1] = ("%s%.1f %.1fH%.1f"):format(start, scale.x(i - 0.5), scale.y(point.baseline), scale.x(i + 0.5))
+      baselines[#baselines + 1] = ("%s%.1f %.1fH%.1f"):format(
+        start,
+        scale.x(i - 0.5),
+        scale.y(point.baseline),
+        scale.x(i + 0.5)
+      )
     end
   end
   return { markup('<path class="baseline" d="%s"/><polyline points="%s"/>%s', baselines, times, dots) }

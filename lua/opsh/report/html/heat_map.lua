@@ -59,7 +59,10 @@ function heat_map.figure(heat)
     return ""
   end
   local cell = math.min(LARGEST_CELL, WIDTH // heat.columns, HEIGHT // heat.rows)
-  local caption = ("%s [%s], its last axis across. Share of the tolerance used:"):format(heat.slot, table.concat(heat.shape, ", "))
+  local caption = ("%s [%s], its last axis across. Share of the tolerance used:"):format(
+    heat.slot,
+    table.concat(heat.shape, ", ")
+  )
   return markup(
     '<figure class="heat"><svg role="img" aria-label="Heat map of the errors" width="%d" viewBox="0 0 %d %d">%s</svg>'
       .. "<figcaption>%s%s</figcaption></figure>",

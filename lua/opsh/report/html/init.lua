@@ -149,7 +149,8 @@ function html.history_page(history_path, filter, limit)
     all[#all + 1] = trend
     table.insert(by_status[trend.points[#trend.points].status] or by_status.inconclusive, trend)
   end)
-  local counts = { passed = #by_status.passed, failed = #by_status.failed, inconclusive = #by_status.inconclusive, skipped = 0 }
+  local counts =
+    { passed = #by_status.passed, failed = #by_status.failed, inconclusive = #by_status.inconclusive, skipped = 0 }
   local status, headline = verdict(counts)
   local about = "The latest verdict of each case, kernel and machine in " .. history_path
   return page(status, #all > 0 and headline or "No runs recorded", about, {
