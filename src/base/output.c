@@ -85,6 +85,12 @@ bool output_open(Output *output, const char *path)
     return fchmod(output->descriptor, old.st_mode & 0777) == 0 || output_close(output, false);
 }
 
+/* Blocks that are allocated at once are quicker to fill, and ext4 then starts no flush at the rename. */
+void output_reserve(Output *output, size_t size)
+{
+    if (output->temporary[0]) (void)fallocate(output->descriptor, FALLOC_FL_KEEP_SIZE, 0, (off_t)size);
+}
+
 bool output_write(Output *output, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -13,6 +13,9 @@ typedef struct {
 } Output;
 
 bool output_open(Output *output, const char *path);
+
+/* A hint that `size` bytes will follow. */
+void output_reserve(Output *output, size_t size);
 bool output_write(Output *output, const void *bytes, size_t size);
 
 /* Ends an open output. It replaces the target if `complete` holds and nothing fails; if not, it is removed.

@@ -9,4 +9,13 @@ local file = {}
 ---@return string? message
 function file.write(path, pieces) end
 
+---Reads the tensor's bytes from the handle's position, or raises the cause.
+---@param handle file*
+---@param tensor opsh.Tensor
+function file.fill(handle, tensor) end
+
+---The bytes of memory in this machine.
+---@return integer
+function file.memory_size() end
+
 return file

@@ -1,0 +1,27 @@
+---@meta opsh.core.encoding
+
+local encoding = {}
+
+---The size of such a tensor's data. Raises the cause if no tensor can have the shape.
+---@param shape number[]
+---@param dtype string
+---@return integer
+function encoding.byte_count(shape, dtype) end
+
+---Reverses the bytes of each element, in place.
+---@param tensor opsh.Tensor
+function encoding.swap_bytes(tensor) end
+
+---Sets each nonzero byte to 1, in place.
+---@param tensor opsh.Tensor
+---@return boolean changed
+function encoding.normalize_bools(tensor) end
+
+---The numbers of a packed protobuf field, as a tensor of rank 1. A half-width float is given by its bits.
+---@param bytes string
+---@param field_type "int32"|"int64"|"uint64"
+---@param dtype string
+---@return opsh.Tensor
+function encoding.from_varints(bytes, field_type, dtype) end
+
+return encoding
