@@ -30,3 +30,4 @@ static inline int64_t compare_y_size(const Call *call, int axis)
 }
 
 Kernel compare_reference;
+DECLARE_TUNED(Kernel, compare_tuned);

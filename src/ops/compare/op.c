@@ -69,7 +69,7 @@ static const char ERRORS[] = "OutOfRange: axis is below -1, or past X's last axi
         .variant = (comparison),                                                                     \
         .infer = infer,                                                                              \
         .reference = compare_reference,                                                              \
-        .tuned = {compare_reference, compare_reference, compare_reference},                          \
+        .tuned = {EACH_TUNED(compare_tuned)},                                                        \
     };                                                                                               \
     REGISTER_OPERATOR(operator_name)
 

@@ -61,7 +61,7 @@ static const ArrayRule ARRAYS = {.check = check_array_axis, .source = mirrored};
                .type = ATTR_INTS,                                                            \
                .required = true}},                                                           \
     .dtypes = ALL_DTYPES, .infer = infer, .reference = reverse_reference, .arrays = &ARRAYS, \
-    .tuned = {reverse_reference, reverse_reference, reverse_reference}
+    .tuned = {EACH_TUNED(reverse_tuned)}
 
 static const Operator reverse = {
     .name = "reverse",

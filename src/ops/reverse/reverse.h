@@ -15,3 +15,4 @@ static inline unsigned reverse_flipped_axes(const Call *call)
 }
 
 Kernel reverse_reference;
+DECLARE_TUNED(Kernel, reverse_tuned);

@@ -15,3 +15,10 @@ static inline int64_t distance_row_width(const Shape *shape)
 }
 
 Kernel distance_reference, distance_grad_reference;
+DECLARE_TUNED(Kernel, distance_tuned);
+DECLARE_TUNED(Kernel, distance_grad_tuned);
+
+#ifdef ISA
+/* The tuned kernels of each dtype, for an X that is not empty. */
+Kernel TUNED(distance_f32), TUNED(distance_f64), TUNED(distance_grad_f32), TUNED(distance_grad_f64);
+#endif

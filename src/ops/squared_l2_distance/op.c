@@ -84,7 +84,7 @@ static const Operator squared_l2_distance = {
     .dtypes = WIDE_FLOAT_DTYPES,
     .infer = infer,
     .reference = distance_reference,
-    .tuned = {distance_reference, distance_reference, distance_reference},
+    .tuned = {EACH_TUNED(distance_tuned)},
 };
 REGISTER_OPERATOR(squared_l2_distance)
 
@@ -107,6 +107,6 @@ static const Operator squared_l2_distance_grad = {
     .dtypes = WIDE_FLOAT_DTYPES,
     .infer = infer_grad,
     .reference = distance_grad_reference,
-    .tuned = {distance_grad_reference, distance_grad_reference, distance_grad_reference},
+    .tuned = {EACH_TUNED(distance_grad_tuned)},
 };
 REGISTER_OPERATOR(squared_l2_distance_grad)

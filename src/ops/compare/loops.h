@@ -1,0 +1,47 @@
+/* A template: the comparisons of two runs of one dtype. The includer defines NAME, ELEMENT, and for a
+ * half-width float INFINITY_BITS. Greater is less with the sides swapped. */
+
+ALWAYS_INLINE bool PASTE(holds, NAME)(Comparison comparison, ELEMENT left, ELEMENT right)
+{
+#ifdef INFINITY_BITS
+    /* Sign and magnitude become two's complement, which orders like the numbers and has one zero. */
+    int16_t left_size = left & INT16_MAX, right_size = right & INT16_MAX;
+    bool ordered = (left_size > right_size ? left_size : right_size) <= INFINITY_BITS;
+    left = left < 0 ? (int16_t)-left_size : left_size;
+    right = right < 0 ? (int16_t)-right_size : right_size;
+#else
+    bool ordered = true;
+#endif
+    switch (comparison) {
+    case COMPARE_LESS_THAN: return ordered & (left < right);
+    case COMPARE_LESS_EQUAL: return ordered & (left <= right);
+    case COMPARE_EQUAL: return ordered & (left == right);
+    default: return !ordered | (left != right);
+    }
+}
+
+ALWAYS_INLINE void PASTE(compare_blocks, NAME)(Comparison comparison, uint8_t *restrict out,
+                                               const ELEMENT *restrict left, const ELEMENT *restrict right,
+                                               int64_t count)
+{
+    for (int64_t next = 0; next < count; next += BLOCK) {
+        int64_t at = min_i64(next, count - BLOCK);
+        for (int i = 0; i < BLOCK; i++)
+            out[at + i] = PASTE(holds, NAME)(comparison, left[at + i], right[at + i]);
+    }
+}
+
+static void PASTE(compare, NAME)(Comparison comparison, uint8_t *restrict out, const void *restrict left,
+                                 const void *restrict right, int64_t count)
+{
+    switch (comparison) {
+    case COMPARE_LESS_THAN: PASTE(compare_blocks, NAME)(COMPARE_LESS_THAN, out, left, right, count); break;
+    case COMPARE_LESS_EQUAL: PASTE(compare_blocks, NAME)(COMPARE_LESS_EQUAL, out, left, right, count); break;
+    case COMPARE_EQUAL: PASTE(compare_blocks, NAME)(COMPARE_EQUAL, out, left, right, count); break;
+    default: PASTE(compare_blocks, NAME)(COMPARE_NOT_EQUAL, out, left, right, count); break;
+    }
+}
+
+#undef NAME
+#undef ELEMENT
+#undef INFINITY_BITS
