@@ -27,7 +27,7 @@ end
 ---@return true? written
 ---@return string? message
 function file.write(path, content)
-  return core.write(path, type(content) == "string" and { content } or content)
+  return core.write(path, type(content) == "table" and content or { content })
 end
 
 ---Makes the folder and any missing ones above it.

@@ -57,13 +57,13 @@ static void set_size(lua_State *L, const char *field, zip_uint64_t size)
 
 static int archive_members(lua_State *L)
 {
-    zip_t *zip = check_zip(L);
-    zip_int64_t count = zip_get_num_entries(zip, 0);
+    zip_int64_t count = zip_get_num_entries(check_zip(L), 0);
     lua_newtable(L);
     for (zip_int64_t i = 0; i < count; i++) {
+        lua_createtable(L, 0, 4);
+        zip_t *zip = check_zip(L); /* any allocation may run a finalizer that closes it */
         zip_stat_t member;
         if (zip_stat_index(zip, (zip_uint64_t)i, 0, &member) != 0) raise_cause(L, zip_strerror(zip));
-        lua_createtable(L, 0, 4);
         lua_pushstring(L, member.name);
         lua_setfield(L, -2, "name");
         set_size(L, "size", member.size);
@@ -144,7 +144,7 @@ static int zip_open_archive(lua_State *L)
     const char *path = check_path(L, 1);
     Archive *archive = push_archive(L);
     int code = 0;
-    /* ZIP_CHECKCONS is left out: it refuses sound zip64 archives. Each member's checksum is still verified.
+    /* ZIP_CHECKCONS is left out: it refuses the sound archives of some writers. Checksums still count.
      */
     archive->zip = zip_open(path, ZIP_RDONLY, &code);
     if (archive->zip) return 1;

@@ -106,17 +106,26 @@ local function at_path(action, path, value)
   return result
 end
 
+-- A second tensor or an option must not be ignored.
+local function check_no_more(_, extra)
+  if extra ~= nil then
+    refusal.raise("unexpected extra argument (%s)", kind_of(extra))
+  end
+end
+
 local formats = {}
 
 ---@param path string
 ---@return opsh.Tensor|table<string, opsh.Tensor>
-function formats.load(path)
+function formats.load(path, ...)
+  at_path(check_no_more, path, ...)
   return at_path(read, path)
 end
 
 ---@param path string
 ---@param value opsh.Tensor|table<string, opsh.Tensor>
-function formats.save(path, value)
+function formats.save(path, value, ...)
+  at_path(check_no_more, path, ...)
   local written, message = file.write(path, at_path(pieces_of, path, value))
   if not written then
     error(message, 0)

@@ -122,7 +122,7 @@ local function type_of(message)
   elseif not TYPES[code] then
     refusal.raise("unsupported dtype: ONNX data_type %s", OTHER_TYPES[code] or code)
   end
-  return table.unpack(TYPES[code])
+  return TYPES[code][1], TYPES[code][2]
 end
 
 local function check_storage(message, dtype, field_name)

@@ -45,7 +45,7 @@ function Source:text(size, what)
   self:need(size, what)
   local text, cause = self.stream:read(size)
   if #(text or "") < size then
-    refusal.raise("%s", cause or "truncated within " .. what)
+    refusal.raise("%s", cause or ("truncated within " .. what))
   end
   self.left = self.left - size
   return text or ""
