@@ -10,7 +10,7 @@ stds.opsh = {
   },
 }
 
-files["lua/types"] = { unused_args = false }
+files["lua/types"] = { unused_args = false, ignore = { "241" } } -- a class is only declared
 files["spec"] = { std = "+opsh" }
 files["tools"] = { std = "+opsh" }
 files["lua/test"] = { std = "+busted+opsh" }

@@ -30,6 +30,7 @@ describe(".npz", function()
     refuses(bytes.zip { { "a.npy", SMALL }, { "b.npy", bytes.npy("|O", "()", "") } }, 'member "b.npy"', "pickled")
     refuses(bytes.zip { { "notes.txt", "some words" } }, 'member "notes.txt"', "not a .npy file")
     refuses(bytes.zip { { "a.npy", SMALL, method = 12 } }, "compression method 12")
+    refuses(bytes.zip { { "\xc1\xb6.npy", SMALL, flags = 1 << 11 } }, "not UTF-8")
     refuses(bytes.zip { { "a.npy", SMALL, flags = 1 } }, 'member "a.npy"', "password")
   end)
 

@@ -16,6 +16,8 @@ local function check_member(member, room)
   local ratio = BEST_RATIOS[member.method]
   if not ratio then
     refusal.raise("unsupported compression method %d; NumPy writes stored or deflate", member.method)
+  elseif not utf8.len(member.name) then
+    refusal.raise "its name is not UTF-8"
   elseif member.packed_size > room then
     refusal.raise("its %d bytes overlap other members or pass the end of the file", member.packed_size)
   elseif member.size > member.packed_size * ratio then
