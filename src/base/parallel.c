@@ -36,7 +36,9 @@ static struct {
     _Alignas(CACHE_LINE) atomic_int sleepers;
     atomic_flag busy;
     int helpers;
+    int avoided_core; /* the one that the helpers keep off */
     double rest_until;
+    pthread_t threads[MAX_THREADS];
     Lane lanes[MAX_THREADS];
 } pool;
 
@@ -112,10 +114,23 @@ __attribute__((constructor)) static void restart_after_forks(void)
 /* A helper that cannot start is no error: the others take its lane. */
 static void start_helpers(int wanted)
 {
-    for (pthread_t thread; pool.helpers < wanted; pool.helpers++) {
-        if (pthread_create(&thread, NULL, helper_main, (void *)(intptr_t)(pool.helpers + 1)) != 0) return;
-        pthread_detach(thread);
+    for (; pool.helpers < wanted; pool.helpers++) {
+        pthread_t *thread = &pool.threads[pool.helpers];
+        if (pthread_create(thread, NULL, helper_main, (void *)(intptr_t)(pool.helpers + 1)) != 0) return;
+        pthread_detach(*thread);
+        pool.avoided_core = -1;
     }
+}
+
+/* Linux often wakes a thread on its waker's core, and takes milliseconds to move it to an idle one. */
+static void keep_helpers_off_this_core(void)
+{
+    cpu_set_t allowed;
+    int core = sched_getcpu();
+    if (core == pool.avoided_core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    pool.avoided_core = core;
+    if (CPU_COUNT(&allowed) > 1) CPU_CLR(core, &allowed);
+    for (int i = 0; i < pool.helpers; i++) pthread_setaffinity_np(pool.threads[i], sizeof allowed, &allowed);
 }
 
 static void open_job(int64_t count, int64_t grain, ParallelTask *task, void *context)
@@ -133,6 +148,7 @@ static void open_job(int64_t count, int64_t grain, ParallelTask *task, void *con
         pool.lanes[i].end = chunks * (i + 1) / lanes;
     }
     start_helpers(lanes - 1);
+    keep_helpers_off_this_core();
     atomic_store_explicit(&pool.gate, JOB_OPEN, memory_order_release);
     atomic_fetch_add(&pool.generation, 1);
     if (pool.sleepers > 0) syscall(SYS_futex, &pool.generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
