@@ -40,3 +40,4 @@ static inline float edit_score(int64_t distance, int64_t ref_length, bool normal
 }
 
 Kernel edit_distance_reference;
+DECLARE_TUNED(Kernel, edit_distance_tuned);

@@ -148,7 +148,7 @@ static const Operator edit_distance = {
     .dtypes = DTYPE_BIT(DTYPE_INT64),
     .infer = infer,
     .reference = edit_distance_reference,
-    .tuned = {edit_distance_reference, edit_distance_reference, edit_distance_reference},
+    .tuned = {EACH_TUNED(edit_distance_tuned)},
 };
 
 REGISTER_OPERATOR(edit_distance)
