@@ -12,6 +12,15 @@ typedef void ParallelTask(void *context, int64_t begin, int64_t end);
  * should be a few microseconds of work. A nested call runs on the calling thread. */
 void parallel_for(int64_t count, int64_t grain, ParallelTask *task, void *context);
 
+/* The grain for work that only moves memory: `count` items, each of which reads and writes `bytes` in all. It
+ * is a power of two, or all of the items if they take less time than handing some over would. */
+static inline int64_t parallel_memory_grain(int64_t count, int64_t bytes)
+{
+    enum { SHARED_FROM_BYTES = 256 << 10, GRAIN_BYTES = 64 << 10 };
+    if (count * bytes < SHARED_FROM_BYTES) return count;
+    return max_i64(GRAIN_BYTES >> (63 - __builtin_clzll((uint64_t)bytes)), 1);
+}
+
 /* The default is the number of cores that the process may use. */
 int parallel_threads(void);
 void parallel_set_threads(int count);

@@ -20,19 +20,24 @@ ALWAYS_INLINE bool PASTE(holds, NAME)(Comparison comparison, ELEMENT left, ELEME
     }
 }
 
-ALWAYS_INLINE void PASTE(compare_blocks, NAME)(Comparison comparison, uint8_t *restrict out,
-                                               const ELEMENT *restrict left, const ELEMENT *restrict right,
+ALWAYS_INLINE void PASTE(compare_block, NAME)(Comparison comparison, uint8_t *restrict out,
+                                              const ELEMENT *restrict left, const ELEMENT *restrict right)
+{
+    for (int i = 0; i < BLOCK; i++) out[i] = PASTE(holds, NAME)(comparison, left[i], right[i]);
+}
+
+ALWAYS_INLINE void PASTE(compare_blocks, NAME)(Comparison comparison, uint8_t *out, Side left, Side right,
                                                int64_t count)
 {
     for (int64_t next = 0; next < count; next += BLOCK) {
         int64_t at = min_i64(next, count - BLOCK);
-        for (int i = 0; i < BLOCK; i++)
-            out[at + i] = PASTE(holds, NAME)(comparison, left[at + i], right[at + i]);
+        PASTE(compare_block, NAME)
+        (comparison, out + at, (const ELEMENT *)left.data + (at & left.moves),
+         (const ELEMENT *)right.data + (at & right.moves));
     }
 }
 
-static void PASTE(compare, NAME)(Comparison comparison, uint8_t *restrict out, const void *restrict left,
-                                 const void *restrict right, int64_t count)
+static void PASTE(compare, NAME)(Side left, Side right, uint8_t *out, int64_t count, Comparison comparison)
 {
     switch (comparison) {
     case COMPARE_LESS_THAN: PASTE(compare_blocks, NAME)(COMPARE_LESS_THAN, out, left, right, count); break;

@@ -1,9 +1,15 @@
 #include "ops/compare/runs.h"
 
-#include <string.h>
+#include "simd/vector.h"
 
-/* A loop over a fixed number of elements vectorises with no remainder; the last block overlaps instead. */
-enum { BLOCK = 64 };
+typedef struct {
+    const void *data;
+    int64_t moves; /* all ones for a run; 0 for one block that serves throughout */
+} Side;
+
+typedef struct {
+    _Alignas(CACHE_LINE) uint8_t bytes[BLOCK * sizeof(double)];
+} Block;
 
 #define NAME uint8
 #define ELEMENT uint8_t
@@ -56,7 +62,7 @@ enum { BLOCK = 64 };
 #include "ops/compare/loops.h"
 
 /* `count` is at least BLOCK. */
-typedef void Loop(Comparison comparison, uint8_t *out, const void *left, const void *right, int64_t count);
+typedef void Loop(Side left, Side right, uint8_t *out, int64_t count, Comparison comparison);
 
 static Loop *const LOOPS[DTYPE_COUNT] = {
     [DTYPE_BOOL] = compare_uint8,      [DTYPE_UINT8] = compare_uint8,       [DTYPE_UINT16] = compare_uint16,
@@ -66,25 +72,64 @@ static Loop *const LOOPS[DTYPE_COUNT] = {
     [DTYPE_FLOAT64] = compare_float64,
 };
 
-static void compare_padded(DType dtype, Comparison comparison, uint8_t *out, const void *left,
-                           const void *right, int64_t count)
+ALWAYS_INLINE void run_loop(Test test, uint8_t *out, Side x, Side y, int64_t count)
 {
-    /* What lies past `count` is compared too, and the results dropped. */
-    _Alignas(CACHE_LINE) uint8_t sides[2][BLOCK * sizeof(double)], results[BLOCK];
-    memcpy(sides[0], left, (size_t)(count * dtype_size(dtype)));
-    memcpy(sides[1], right, (size_t)(count * dtype_size(dtype)));
-    LOOPS[dtype](comparison, results, sides[0], sides[1], BLOCK);
-    memcpy(out, results, (size_t)count);
+    Loop *loop = LOOPS[test.dtype];
+    switch (test.comparison) {
+    case COMPARE_GREATER_THAN: loop(y, x, out, count, COMPARE_LESS_THAN); break;
+    case COMPARE_GREATER_EQUAL: loop(y, x, out, count, COMPARE_LESS_EQUAL); break;
+    default: loop(x, y, out, count, test.comparison); break;
+    }
 }
 
-void TUNED(compare_runs)(DType dtype, Comparison comparison, uint8_t *out, const void *x, const void *y,
-                         int64_t count)
+/* Less than a block of X, with a whole one of Y. What lies past `count` is compared too, and dropped. */
+static void compare_short(Test test, uint8_t *out, const void *x, const Block *y, int64_t count)
 {
-    bool swapped = comparison == COMPARE_GREATER_THAN || comparison == COMPARE_GREATER_EQUAL;
-    if (swapped) comparison = comparison == COMPARE_GREATER_THAN ? COMPARE_LESS_THAN : COMPARE_LESS_EQUAL;
-    const void *left = swapped ? y : x, *right = swapped ? x : y;
-    if (count < BLOCK)
-        compare_padded(dtype, comparison, out, left, right, count);
-    else
-        LOOPS[dtype](comparison, out, left, right, count);
+    Block padded, results;
+    memcpy(&padded, x, (size_t)(count * dtype_size(test.dtype)));
+    run_loop(test, results.bytes, (Side){&padded, 0}, (Side){y, 0}, BLOCK);
+    memcpy(out, &results, (size_t)count);
+}
+
+void TUNED(compare_runs)(Test test, uint8_t *out, const void *x, const void *y, int64_t count)
+{
+    if (count >= BLOCK) {
+        run_loop(test, out, (Side){x, -1}, (Side){y, -1}, count);
+        return;
+    }
+    Block padded;
+    memcpy(&padded, y, (size_t)(count * dtype_size(test.dtype)));
+    compare_short(test, out, x, &padded, count);
+}
+
+ALWAYS_INLINE uint64_t repeated_in_word(const void *value, int size)
+{
+    uint64_t word = 0;
+    memcpy(&word, value, (size_t)size);
+    return word * (UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)));
+}
+
+ALWAYS_INLINE void fill_block(Block *block, const void *value, int size)
+{
+    uint64_t word = size == 1   ? repeated_in_word(value, 1)
+                    : size == 2 ? repeated_in_word(value, 2)
+                    : size == 4 ? repeated_in_word(value, 4)
+                                : repeated_in_word(value, 8);
+    for (int at = 0; at < BLOCK * size; at += VECTOR_BYTES)
+        store_vector(block->bytes + at, (VecU8)(word + (VecU64){0}));
+}
+
+void TUNED(compare_with_values)(Test test, uint8_t *out, const void *x, const void *values, int64_t runs,
+                                int64_t count)
+{
+    int size = dtype_size(test.dtype);
+    for (int64_t i = 0; i < runs; i++) {
+        const char *run = (const char *)x + i * count * size;
+        Block block;
+        fill_block(&block, (const char *)values + i * size, size);
+        if (count >= BLOCK)
+            run_loop(test, out + i * count, (Side){run, -1}, (Side){&block, 0}, count);
+        else
+            compare_short(test, out + i * count, run, &block, count);
+    }
 }

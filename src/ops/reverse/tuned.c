@@ -3,8 +3,6 @@
 #include "simd/rearrange.h"
 #include "simd/stream.h"
 
-enum { GRAIN_BYTES = 64 << 10 };
-
 typedef struct {
     Rearrangement plan;
     uint8_t *out;
@@ -37,6 +35,6 @@ bool TUNED(reverse_tuned)(const Call *call, Error *error)
     Job job;
     job.out = call->out[0]->data;
     TUNED(rearrange_plan)(&job.plan, x->data, dtype_size(x->dtype), &x->shape, reverse_flipped_axes(call), 0);
-    parallel_for(bytes, GRAIN_BYTES, worth_streaming(2 * bytes) ? stream_range : write_range, &job);
+    parallel_for(bytes, parallel_memory_grain(bytes, 2), worth_streaming(2 * bytes) ? stream_range : write_range, &job);
     return true;
 }
