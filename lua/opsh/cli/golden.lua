@@ -31,7 +31,10 @@ end
 local function load(store, kind, row)
   local entry = kind == records.GOLDEN and store:get(row.id)
     or kind == records.BASELINE and store:baseline(row.id, row.kernel, row)
-  return entry or store.db:refuse("the %s cannot be found again", records.title(kind, row))
+  if not entry then
+    store.db:refuse("the %s is listed but cannot be read", records.title(kind, row))
+  end
+  return entry --[[@as any]]
 end
 
 ---The records whose id holds the filter.

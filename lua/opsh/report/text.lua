@@ -16,8 +16,8 @@ end
 function text.utf8(bytes)
   local pieces, from = {}, 1
   while true do
-    local valid, bad = utf8.len(bytes, from)
-    if valid then
+    local _, bad = utf8.len(bytes, from)
+    if not bad then
       return table.concat(pieces) .. bytes:sub(from)
     end
     pieces[#pieces + 1] = bytes:sub(from, bad - 1) .. hex_escapes(bytes:sub(bad, bad))

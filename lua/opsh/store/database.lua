@@ -10,27 +10,36 @@ local database = {
   patience_seconds = 20,
 }
 
+-- SQLite's own words for damage.
+local MALFORMED = "database disk image is malformed"
+
 ---@class opsh.Format
 ---@field name string what messages call such a file
 ---@field application_id integer
 ---@field version integer
 ---@field schema string statements, each ending with a semicolon
 
+---@param path string
+---@param format opsh.Format
+---@param cause string?
+local function refuse(path, format, cause)
+  problem.raise("cannot use %s as the %s: %s", path, format.name, cause)
+end
+
 ---@class opsh.Database
 ---@field path string
 ---@field format opsh.Format
----@field private connection opsh.Connection
----@field private statements table<string, opsh.Statement> by their SQL
+---@field connection opsh.Connection
+---@field statements table<string, opsh.Statement> by their SQL
 local Database = {}
 Database.__index = Database
 
 ---@param cause string
 ---@param ... any
 function Database:refuse(cause, ...)
-  problem.raise("cannot use %s as the %s: %s", self.path, self.format.name, cause:format(...))
+  refuse(self.path, self.format, cause:format(...))
 end
 
----@private
 ---@generic T
 ---@param value T?
 ---@param cause? string
@@ -72,7 +81,6 @@ Database.__close = Database.close
 ---@return opsh.Database
 local function connect(path, format, name, create)
   local db = setmetatable({ path = path, format = format, statements = {} }, Database)
-  ---@diagnostic disable-next-line: invisible
   db.connection = db:check(sqlite.open(name, create))
   db:run(("PRAGMA busy_timeout = %d"):format(math.floor(database.patience_seconds * 1000)))
   return db
@@ -85,7 +93,7 @@ end
 local function connect_file(path, format, create)
   local mode = lfs.attributes(path, "mode")
   if mode and mode ~= "file" then
-    Database.refuse({ path = path, format = format }, "it is a %s, not a file", mode)
+    refuse(path, format, ("it is a %s, not a file"):format(mode))
   end
   -- The dot keeps names such as ":memory:" and "file:x" from meaning anything to SQLite.
   return connect(path, format, path:find "^/" and path or "./" .. path, create)
@@ -107,7 +115,7 @@ local function is_blank(db)
   elseif version > db.format.version then
     db:refuse("its schema version is %d, and this opsh reads up to %d; use a newer opsh", version, db.format.version)
   elseif version < 1 or size % db:value "PRAGMA page_size" ~= 0 then
-    db:refuse "database disk image is malformed"
+    db:refuse(MALFORMED)
   end
   return false
 end
@@ -169,15 +177,14 @@ end
 
 ---Calls `change` in one transaction, after any other writer has finished. Creates the file and its folder. If no
 ---row changes, the file's bytes stay as they were.
----@generic T
 ---@param path string
 ---@param format opsh.Format
----@param change fun(db: opsh.Database): T
----@return T
+---@param change fun(db: opsh.Database): any
+---@return any result what `change` returned
 function database.write(path, format, change)
   local made, cause = file.make_folders(path:match "(.*)/" or "")
   if not made then
-    Database.refuse({ path = path, format = format }, "%s", cause)
+    refuse(path, format, cause)
   end
   local db <close> = connect_file(path, format, true)
   db:run "BEGIN IMMEDIATE"
@@ -189,10 +196,24 @@ function database.write(path, format, change)
   return result
 end
 
+---Damage can give any column any type, so a row that is under no checksum is checked before it is used.
+---@param row? opsh.Row
+---@param types table<string, string> for each column, the types that it may have: string, integer, float or nil
+---@return any row
+function Database:expect(row, types)
+  for column, allowed in pairs(types) do
+    local value = row and row[column]
+    if not allowed:find(math.type(value) or type(value), 1, true) then
+      self:refuse(MALFORMED)
+    end
+  end
+  return row
+end
+
 ---Refuses a file whose structure is damaged. It reads the whole file.
 function Database:verify()
   if self:value "PRAGMA quick_check(1)" ~= "ok" then
-    self:refuse "database disk image is malformed"
+    self:refuse(MALFORMED)
   end
 end
 

@@ -65,6 +65,7 @@ CREATE TABLE calibrations (
 ---@field table string
 ---@field key string[] the columns that name a record, in both tables
 ---@field fields string[]
+---@field types table<string, string> of the columns that are used before the checksum is known to be right
 ---@field parts_table string
 ---@field part_fields string[]
 ---@field sql table<string, string>
@@ -113,6 +114,7 @@ records.GOLDEN = with_sql {
   table = "goldens",
   key = { "id" },
   fields = { "inputs" },
+  types = { id = "string", spec = "string nil" },
   parts_table = "outputs",
   part_fields = { "slot", "item", "items", "dtype", "shape", "lod", "data" },
 }
@@ -122,6 +124,7 @@ records.BASELINE = with_sql {
   table = "baselines",
   key = { "id", "kernel", "cpu", "isa", "threads" },
   fields = { "inputs", "seconds", "spread" },
+  types = { id = "string", kernel = "string", cpu = "string", isa = "string", threads = "integer", spec = "string nil" },
   parts_table = "calibrations",
   part_fields = { "load", "load_seconds" },
 }
@@ -176,12 +179,16 @@ function records.title(kind, row)
   return ("%s %s%s"):format(kind.name, row.id, machine or "")
 end
 
----Every record's own row, unchecked, in the order of their keys.
+---Every record's own row, in the order of their keys.
 ---@param db opsh.Database
 ---@param kind opsh.RecordKind
 ---@return opsh.Row[]
 function records.list(db, kind)
-  return db:run(kind.sql.list)
+  local rows = db:run(kind.sql.list)
+  for _, row in ipairs(rows) do
+    db:expect(row, kind.types)
+  end
+  return rows
 end
 
 ---Lines up the records of several databases. An entry has a `key`, and at [i] the row from the i-th, if it has one.
@@ -255,10 +262,10 @@ function records.read(path)
   return database.read(path, FORMAT)
 end
 
----@generic T
+---As `database.write`, and refuses a damaged file.
 ---@param path string
----@param change fun(db: opsh.Database): T
----@return T
+---@param change fun(db: opsh.Database): any
+---@return any
 function records.write(path, change)
   return database.write(path, FORMAT, function(db)
     db:verify()

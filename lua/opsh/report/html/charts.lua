@@ -70,7 +70,7 @@ local function commit_axis(trend, scale)
     index_of[point] = i
   end
   for _, change in ipairs(trend.changes) do
-    if change.median then
+    if change.median and index_of[change.point] then
       table.insert(wanted, 1, index_of[change.point])
       labels[#labels + 1] = markup('<path class="step" d="M%.1f %dV%d"/>', scale.x(wanted[1]), TOP, BOTTOM + 5)
     end
@@ -82,7 +82,7 @@ local function commit_axis(trend, scale)
     end
     if has_room then
       taken[#taken + 1] = x
-      local label = words_for.commit(point) or "run " .. point.run.number
+      local label = words_for.commit(point) or ("run %d"):format(point.run.number)
       labels[#labels + 1] = markup('<text x="%.1f" y="%d" text-anchor="middle">%s</text>', x, HEIGHT - 5, label)
     end
   end

@@ -45,7 +45,9 @@ local function meter(share)
     return ""
   end
   local fits = share <= 1
-  local label = fits and ("%.3g%%"):format(100 * share) or share < math.huge and ("%.3gx"):format(share) or "∞"
+  local label = fits and ("%.3g%%"):format(100 * share)
+    or share < math.huge and (share < 100 and "%.3gx" or share < 1e6 and "%.0fx" or "%.0ex"):format(share)
+    or "∞"
   local bar = '<span class="meter"><i class="%s" style="width:%.1f%%"></i></span>%s'
   return markup(bar, fits and "passed" or "failed", fits and 100 * share or 100, label)
 end
