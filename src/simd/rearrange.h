@@ -24,6 +24,7 @@ typedef struct {
     int run_axis; /* the axes before it make the tile; `rank` if the whole output is one tile */
     LaneMove move;
     int64_t tile_bytes, window_tiles;
+    int64_t ahead; /* from a window to the same one in a later run, to prefetch */
     uint8_t indices[2 * VECTOR_BYTES];
     int64_t tail_from; /* a load from this offset on reads `tail`, a padded copy of the source's end */
     uint8_t tail[2 * VECTOR_BYTES];

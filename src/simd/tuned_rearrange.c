@@ -1,6 +1,9 @@
 #include "simd/permute.h"
 #include "simd/rearrange.h"
 
+/* How far ahead the source is prefetched. The hardware alone loses track of short runs that step back. */
+enum { PREFETCH_BYTES = 2048 };
+
 static void add_axis(Rearrangement *plan, int64_t size, int64_t stride)
 {
     if (size == 1) return;
@@ -74,6 +77,8 @@ void TUNED(rearrange_plan)(Rearrangement *plan, const void *source, int element_
     plan_window(plan);
     /* An outermost axis of size 1 lets the loops assume that there is an axis beyond the run. */
     plan->axes[plan->rank] = (StridedAxis){1, 0};
+    int64_t run_bytes = plan->axes[plan->run_axis].size * plan->tile_bytes;
+    plan->ahead = plan->axes[plan->run_axis + 1].stride * divide_up(PREFETCH_BYTES, run_bytes);
     plan->tail_from = max_i64(source_bytes - VECTOR_BYTES, 0);
     memset(plan->tail, 0, sizeof plan->tail);
     memcpy(plan->tail, plan->source + plan->tail_from, (size_t)(source_bytes - plan->tail_from));
@@ -83,7 +88,7 @@ void TUNED(rearrange_plan)(Rearrangement *plan, const void *source, int element_
 typedef struct {
     VecU8 indices;
     const uint8_t *source, *tail;
-    int64_t tail_from, tile_bytes, window_tiles, stride;
+    int64_t tail_from, tile_bytes, window_tiles, stride, ahead;
 } Windows;
 
 ALWAYS_INLINE Windows windows_of(const Rearrangement *plan)
@@ -94,11 +99,13 @@ ALWAYS_INLINE Windows windows_of(const Rearrangement *plan)
                      .tail_from = plan->tail_from,
                      .tile_bytes = plan->tile_bytes,
                      .window_tiles = plan->window_tiles,
+                     .ahead = plan->ahead,
                      .stride = plan->axes[plan->run_axis].stride};
 }
 
 ALWAYS_INLINE void move_window(const Windows *w, LaneMove move, uint8_t *to, int64_t offset)
 {
+    __builtin_prefetch((const void *)((uintptr_t)w->source + (uintptr_t)(offset + w->ahead)));
     if (move == MOVE_NOTHING) {
         store_vector(to, load_vector(w->source + offset));
         return;

@@ -1,9 +1,9 @@
 /* A template: the tuned squared_l2_distance_grad for one REAL_BITS. */
 #include "ops/squared_l2_distance/pieces.h"
-#include "simd/rearrange.h"
+#include "simd/permute.h"
 
 /* A dY of one row is summed in groups of bands: enough of them to share out, each worth its extra row. */
-enum { WANTED_TASKS = 64, LEAST_GROUP_BANDS = 8 };
+enum { WANTED_TASKS = 64, LEAST_GROUP_BANDS = 32 };
 
 typedef struct {
     Cuts cuts;
@@ -12,7 +12,6 @@ typedef struct {
     Real *sums;    /* a row per group; NULL unless dY is summed */
     int64_t group_bands;
     bool streaming;
-    Rearrangement spread; /* of dOut over [N, D], for narrow rows */
 } Backward;
 
 /* Where the gradients of a piece go. Any may be NULL. */
@@ -29,14 +28,30 @@ ALWAYS_INLINE void emit(Targets to, const Real *sub, Vec scale, int64_t at, int6
     if (to.sums) store_some(to.sums + at, load_some(to.sums + at, count) - gradient, count);
 }
 
+/* An element's row within a piece, in fixed point: precise enough that truncating it is an exact division. */
+enum { FRACTION_BITS = 20 };
+_Static_assert((PIECE_LENGTH + LANES) * WIDE_ROW < 1 << FRACTION_BITS, "rows would be miscounted");
+
+/* The dOut of each lane's row. `offsets` has each lane's distance from `position` in each of its words. */
+ALWAYS_INLINE Vec scales_at(const Real *d_out, int64_t rows, uint32_t position, VecU32 offsets)
+{
+    uint32_t row = position >> FRACTION_BITS;
+    VecU32 lanes = ((offsets + position) >> FRACTION_BITS) - row;
+    VecU8 bytes = (VecU8)((Bits){0} + (RealBits)0x0706050403020100);
+    VecU8 indices = (VecU8)(lanes * (0x01010101U * (uint32_t)sizeof(Real))) + bytes;
+    Vec loaded = row + LANES <= rows ? vec_load(d_out + row) : vec_load_first(d_out + row, rows - row);
+    return (Vec)permute_words((VecU8)loaded, indices);
+}
+
 static void narrow_gradients(const Backward *job, const Piece *piece, Targets to)
 {
-    _Alignas(CACHE_LINE) Real scales[PIECE_LENGTH];
-    const Real *sub = job->sub + piece->start;
-    int64_t at = 0, length = piece->length, size = sizeof(Real);
-    TUNED(rearrange)(&job->spread, scales, piece->start * size, (piece->start + length) * size);
-    for (; at + LANES <= length; at += LANES) emit(to, sub, vec_load(scales + at), at, LANES);
-    if (at < length) emit(to, sub, vec_load_first(scales + at, length - at), at, length - at);
+    const Real *sub = job->sub + piece->start, *d_out = job->d_out + piece->row;
+    int64_t at = 0, length = piece->length, rows = job->cuts.rows - piece->row;
+    uint32_t step = (uint32_t)divide_up(1 << FRACTION_BITS, piece->width), position = 0;
+    VecU32 offsets = (VecU32)(lane_numbers() * (RealBits)0x100000001) * step;
+    for (; at + LANES <= length; at += LANES, position += LANES * step)
+        emit(to, sub, scales_at(d_out, rows, position, offsets), at, LANES);
+    if (at < length) emit(to, sub, scales_at(d_out, rows, position, offsets), at, length - at);
 }
 
 static void wide_gradients(const Backward *job, const Piece *piece, Targets to)
@@ -110,7 +125,7 @@ static bool backward_summing(Backward *job, Real *dy, Error *error)
     int64_t groups = divide_up(cuts->bands, job->group_bands);
     job->sums = groups == 1 ? dy : scratch_alloc((size_t)(groups * cuts->width) * sizeof(Real));
     if (!job->sums) return OUT_OF_MEMORY(error);
-    parallel_for(groups * cuts->segments, divide_up(PIECES_PER_GRAIN, job->group_bands), sum_groups, job);
+    parallel_for(groups * cuts->segments, divide_up(grain_of(cuts), job->group_bands), sum_groups, job);
     if (groups == 1) return true;
     add_rows(dy, job->sums, groups, cuts->width);
     scratch_free(job->sums);
@@ -121,16 +136,13 @@ bool TUNED(REAL(distance_grad))(const Call *call, Error *error)
 {
     const Tensor *sub = call->in[IN_SUB_RESULT], *dx = call->out[OUT_D_X], *dy = call->out[OUT_D_Y];
     bool summing = dy && dy->numel != sub->numel;
-    Backward job;
-    job.cuts = cut(sub->shape.size[0], sub->shape.size[1]);
-    job.sub = sub->data;
-    job.d_out = call->in[IN_D_OUT]->data;
-    job.dx = dx ? dx->data : NULL;
-    job.dy = dy && !summing ? dy->data : NULL;
+    Backward job = {.cuts = cut(sub->shape.size[0], sub->shape.size[1]),
+                    .sub = sub->data,
+                    .d_out = call->in[IN_D_OUT]->data,
+                    .dx = dx ? dx->data : NULL,
+                    .dy = dy && !summing ? dy->data : NULL};
     job.streaming = worth_streaming((1 + !!job.dx + !!job.dy) * (int64_t)tensor_bytes(sub));
-    if (job.cuts.width < WIDE_ROW)
-        TUNED(rearrange_plan)(&job.spread, job.d_out, sizeof(Real), &sub->shape, 0, 1U << 1);
     if (summing) return backward_summing(&job, dy->data, error);
-    parallel_for(job.cuts.bands * job.cuts.segments, PIECES_PER_GRAIN, backward_pieces, &job);
+    parallel_for(job.cuts.bands * job.cuts.segments, grain_of(&job.cuts), backward_pieces, &job);
     return true;
 }

@@ -158,7 +158,7 @@ bool TUNED(REAL(distance))(const Call *call, Error *error)
         repeat_row(y_band, y->data, cuts.width, cuts.band_rows * cuts.width);
         job.y = y_band;
     }
-    parallel_for(pieces, PIECES_PER_GRAIN, forward_pieces, &job);
+    parallel_for(pieces, grain_of(&cuts), forward_pieces, &job);
     if (cuts.segments == 1) return true;
     add_segments(out, job.sums, &cuts);
     scratch_free(job.sums);

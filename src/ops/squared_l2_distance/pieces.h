@@ -10,7 +10,6 @@
 
 enum {
     PIECE_LENGTH = STAGE_BYTES / sizeof(Real),
-    PIECES_PER_GRAIN = 8,
     /* Narrower rows would waste lanes, so a piece of them is treated as one long run. */
     WIDE_ROW = 4 * LANES,
 };
@@ -32,6 +31,12 @@ static inline Cuts cut(int64_t rows, int64_t width)
     int64_t fit = max_i64(PIECE_LENGTH / width, 1);
     int64_t band_rows = min_i64(rows, fit > LANES ? fit - fit % LANES : fit);
     return (Cuts){rows, width, band_rows, divide_up(rows, band_rows), divide_up(width, PIECE_LENGTH)};
+}
+
+/* In pieces. Either kernel moves about three elements for each of X's. */
+static inline int64_t grain_of(const Cuts *cuts)
+{
+    return parallel_memory_grain(cuts->bands * cuts->segments, 3 * (int64_t)STAGE_BYTES);
 }
 
 static inline Piece piece_at(const Cuts *cuts, int64_t band, int64_t segment)
