@@ -1,13 +1,17 @@
 /* The parts of opsh.core.tensor, and the readers of arguments that they share. */
 #pragma once
 
+#include "base/random.h"
 #include "bind/scalar.h"
 #include "bind/value.h"
+#include "tensor/noise.h"
+#include "tensor/operation.h"
 
 /* Each adds its functions to the module at `module`, and its methods to the table at `methods`. */
 typedef void TensorPart(lua_State *L, int module, int methods);
-TensorPart open_tensor_access, open_tensor_array, open_tensor_bytes, open_tensor_create, open_tensor_lod,
-    open_tensor_move, open_tensor_random, open_tensor_table;
+TensorPart open_tensor_access, open_tensor_array, open_tensor_bytes, open_tensor_create,
+    open_tensor_elementwise, open_tensor_lod, open_tensor_matmul, open_tensor_move, open_tensor_print,
+    open_tensor_random, open_tensor_reduce, open_tensor_table;
 
 void add_functions(lua_State *L, int table, const luaL_Reg *functions);
 
@@ -16,6 +20,7 @@ int64_t check_integer(lua_State *L, int index, const char *what);
 int check_axis(lua_State *L, int index, const Shape *shape);
 DType check_float_dtype(lua_State *L, int index);
 Tensor *check_writable(lua_State *L, int index);
+Random check_seed(lua_State *L, int index);
 
 /* The length of a list, or -1 if the value is no table or has other keys. */
 int64_t list_length(lua_State *L, int index);
@@ -30,11 +35,38 @@ bool store_element(lua_State *L, int index, DType dtype, void *data, int64_t pos
 /* Sets every element to the value at `index`. */
 void fill_tensor(lua_State *L, int index, Tensor *tensor);
 
+/* The default for a number or nested lists: bool if they start with a boolean, and otherwise float64. */
+DType dtype_of_table(lua_State *L, int index);
+
 /* Pushes the tensor that a number or nested lists spell out. */
 Tensor *push_from_table(lua_State *L, int index, DType dtype);
 
 /* Pushes the tensor at `index` in another dtype, with its LoD. */
 Tensor *push_converted(lua_State *L, int index, DType dtype);
+
+/* The tensor at `index` if it has that dtype, or else a converted one, which is left on the stack. */
+const Tensor *as_dtype(lua_State *L, int index, DType dtype);
+
+/* Replaces the floating tensor on top of the stack with one of a narrower dtype, if that is another. */
+void round_top(lua_State *L, DType dtype);
+
+/* Nested lists at `index` are replaced with their tensor. */
+Tensor *check_tensor_or_list(lua_State *L, int index);
+
+/* Replaces the tensor or lists at `index` with bools that are true for anything but 0. */
+const Tensor *replace_with_bools(lua_State *L, int index);
+
+/* Pushes the result of an operation on the values from the positive index `first` on. */
+Tensor *push_elementwise(lua_State *L, Operation operation, int first);
+
+/* Pushes the magnitudes of the tensor at `index`, as float64. */
+Tensor *push_magnitudes(lua_State *L, int index);
+
+/* Counts an escape from Monte Carlo arithmetic if the elements are floats. */
+static inline void note_escape(const Tensor *tensor)
+{
+    if (dtype_is_float(tensor->dtype)) noise_note_escape();
+}
 
 /* Raises the error unless `ok`. */
 static inline void require_ok(lua_State *L, bool ok, const Error *error)

@@ -57,6 +57,7 @@ static int get(lua_State *L)
 {
     const Tensor *tensor = check_tensor(L, 1);
     int64_t position = check_position(L, &tensor->shape, lua_gettop(L) - 1);
+    note_escape(tensor);
     push_scalar(L, scalar_load(tensor->dtype, tensor->data, position));
     return 1;
 }

@@ -8,6 +8,7 @@
 static int bytes(lua_State *L)
 {
     const Tensor *tensor = check_tensor(L, 1);
+    note_escape(tensor);
     lua_pushlstring(L, tensor->data, tensor_bytes(tensor));
     return 1;
 }
@@ -38,11 +39,31 @@ static int from_bytes(lua_State *L)
     return 1;
 }
 
+static void note_narrowing(const Tensor *source, DType dtype)
+{
+    if (dtype_is_float(dtype) && dtype_size(dtype) < dtype_size(source->dtype)) note_escape(source);
+}
+
+const Tensor *as_dtype(lua_State *L, int index, DType dtype)
+{
+    const Tensor *tensor = check_tensor(L, index);
+    return tensor->dtype == dtype ? tensor : push_converted(L, index, dtype);
+}
+
+void round_top(lua_State *L, DType dtype)
+{
+    const Tensor *wide = to_tensor(L, -1);
+    if (wide->dtype == dtype) return;
+    tensor_round(push_tensor(L, dtype, &wide->shape), wide);
+    lua_replace(L, -2);
+}
+
 Tensor *push_converted(lua_State *L, int index, DType dtype)
 {
     index = lua_absindex(L, index);
     const Tensor *source = check_tensor(L, index);
     Tensor *result = push_tensor(L, dtype, &source->shape);
+    note_narrowing(source, dtype);
     Error error;
     require_ok(L, tensor_convert(result, source, &error), &error);
     share_lod(L, -1, index);
@@ -65,7 +86,9 @@ static int copy(lua_State *L)
 static int rounded(lua_State *L)
 {
     const Tensor *source = check_tensor(L, 1);
-    tensor_round(push_tensor(L, check_float_dtype(L, 2), &source->shape), source);
+    DType dtype = check_float_dtype(L, 2);
+    note_narrowing(source, dtype);
+    tensor_round(push_tensor(L, dtype, &source->shape), source);
     share_lod(L, -1, 1);
     return 1;
 }

@@ -96,6 +96,76 @@ static int broadcast_to(lua_State *L)
     return 1;
 }
 
+static int take(lua_State *L)
+{
+    const Tensor *source = check_tensor(L, 1);
+    int axis = check_axis(L, 2, &source->shape);
+    const Tensor *indices = to_tensor(L, 3);
+    if (indices && (indices->dtype == DTYPE_BOOL || dtype_is_float(indices->dtype)))
+        raise_message(L, "the indices must be integers, got %s", dtype_name(indices->dtype));
+    indices = indices ? as_dtype(L, 3, DTYPE_INT64) : push_from_table(L, 3, DTYPE_INT64);
+    Shape shape = source->shape;
+    int added = indices->shape.rank;
+    shape.rank += added - 1;
+    if (shape.rank > MAX_RANK)
+        raise_message(L, "the result would have rank %d; the limit is %d", shape.rank, MAX_RANK);
+    for (int i = axis; i < shape.rank; i++)
+        shape.size[i] = i < axis + added ? indices->shape.size[i - axis] : source->shape.size[i - added + 1];
+    Error error;
+    require_ok(L, tensor_take(push_tensor(L, source->dtype, &shape), source, axis, indices, &error), &error);
+    return 1;
+}
+
+/* Pushes an item of the list or array that concat was given. */
+static const Tensor *push_part(lua_State *L, int64_t position)
+{
+    if (!lua_istable(L, 1)) return push_array_item(L, 1, position);
+    lua_rawgeti(L, 1, position + 1);
+    const Tensor *part = to_tensor(L, -1);
+    if (!part) raise_message(L, "item %" PRId64 " must be a tensor, got %s", position, describe_value(L, -1));
+    return part;
+}
+
+static void check_joinable(lua_State *L, const Shape *first, const Shape *other, int axis)
+{
+    Shape alike = *other;
+    alike.size[axis] = first->size[axis];
+    if (!shapes_agree(first, &alike))
+        raise_message(L, "shapes %s and %s may differ only along axis %d", shape_text(first).text,
+                      shape_text(other).text, axis);
+}
+
+static int concat(lua_State *L)
+{
+    lua_settop(L, 2);
+    int64_t count = array_length(L, 1) >= 0 ? array_length(L, 1) : check_list(L, 1, "the tensors");
+    if (count == 0) raise_message(L, "expected at least one tensor");
+    const Tensor *first = push_part(L, 0);
+    lua_pushinteger(L, 0);
+    int axis = check_axis(L, lua_isnil(L, 2) ? -1 : 2, &first->shape);
+    Shape shape = first->shape;
+    DType dtype = first->dtype;
+    /* A finalizer could change the caller's list between the two passes. */
+    lua_createtable(L, (int)min_i64(count, 1024), 0);
+    shape.size[axis] = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const Tensor *part = push_part(L, i);
+        check_joinable(L, &first->shape, &part->shape, axis);
+        shape.size[axis] = min_i64(shape.size[axis] + part->shape.size[axis], 2 * MAX_ELEMENTS);
+        dtype = dtype_promote(dtype, part->dtype);
+        lua_rawseti(L, -2, i + 1);
+    }
+    Tensor *result = push_tensor(L, dtype, &shape);
+    int top = lua_gettop(L);
+    for (int64_t i = 0, filled = 0; i < count; i++, lua_settop(L, top)) {
+        lua_rawgeti(L, top - 1, i + 1);
+        const Tensor *part = as_dtype(L, -1, dtype);
+        tensor_copy_range(result, filled, part, 0, axis, part->shape.size[axis]);
+        filled += part->shape.size[axis];
+    }
+    return 1;
+}
+
 static bool overlap(const Tensor *a, const Tensor *b)
 {
     uintptr_t first = (uintptr_t)a->data, second = (uintptr_t)b->data;
@@ -123,9 +193,9 @@ static int assign(lua_State *L)
 void open_tensor_move(lua_State *L, int module, int methods)
 {
     static const luaL_Reg functions[] = {
-        {"reshape", reshape}, {"transpose", transpose},       {"permute", permute}, {"slice", slice},
-        {"assign", assign},   {"broadcast_to", broadcast_to}, {NULL, NULL},
+        {"reshape", reshape}, {"take", take},     {"transpose", transpose},       {"permute", permute},
+        {"slice", slice},     {"assign", assign}, {"broadcast_to", broadcast_to}, {NULL, NULL},
     };
-    (void)module;
+    add_functions(L, module, (const luaL_Reg[]){{"concat", concat}, {NULL, NULL}});
     add_functions(L, methods, functions);
 }

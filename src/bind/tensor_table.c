@@ -26,6 +26,14 @@ static Shape push_first_element(lua_State *L, int index)
     return shape;
 }
 
+DType dtype_of_table(lua_State *L, int index)
+{
+    push_first_element(L, index);
+    bool boolean = lua_isboolean(L, -1);
+    lua_pop(L, 1);
+    return boolean ? DTYPE_BOOL : DTYPE_FLOAT64;
+}
+
 static _Noreturn void refuse_list(lua_State *L, Reader *reader, int axis)
 {
     reader->position.rank = axis;
@@ -101,8 +109,7 @@ static int construct(lua_State *L)
     if (source) {
         push_converted(L, 2, optional_dtype(L, 3, source->dtype));
     } else {
-        push_first_element(L, 2);
-        push_from_table(L, 2, optional_dtype(L, 3, lua_isboolean(L, -1) ? DTYPE_BOOL : DTYPE_FLOAT64));
+        push_from_table(L, 2, optional_dtype(L, 3, dtype_of_table(L, 2)));
     }
     return 1;
 }
@@ -127,6 +134,7 @@ static int to_table(lua_State *L)
     for (int axis = 1; axis <= tensor->shape.rank; axis++)
         if (shape_product(&tensor->shape, 0, axis) > INT_MAX)
             raise_message(L, "shape %s is too large for tables", shape_text(&tensor->shape).text);
+    note_escape(tensor);
     int64_t next = 0;
     if (tensor->shape.rank == 0) {
         push_scalar(L, scalar_load(tensor->dtype, tensor->data, 0));

@@ -20,3 +20,6 @@ void tensor_permute(Tensor *out, const Tensor *in, const int *order);
 
 /* Copies `count` indices of an axis, from `from` on in `in` to `to` on in `out`. */
 void tensor_copy_range(Tensor *out, int64_t to, const Tensor *in, int64_t from, int axis, int64_t count);
+
+/* Picks indices along an axis. They are int64, and one that is out of range is an error. */
+bool tensor_take(Tensor *out, const Tensor *in, int axis, const Tensor *indices, Error *error);

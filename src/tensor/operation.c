@@ -1,0 +1,34 @@
+#include "tensor/operation.h"
+
+#include "tensor/element.h"
+
+static DType promote_float(DType real, DType other)
+{
+    int size = dtype_is_float(other) ? dtype_size(other) : 2 * dtype_size(other);
+    if (size > dtype_size(real)) return size == 4 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+    return dtype_is_float(other) && size == dtype_size(real) ? DTYPE_FLOAT32 : real;
+}
+
+/* The enumeration runs from bool through the unsigned and the signed to the floats, each by size. */
+DType dtype_promote(DType a, DType b)
+{
+    DType lower = a < b ? a : b, higher = a < b ? b : a;
+    if (lower == higher || lower == DTYPE_BOOL) return higher;
+    if (dtype_is_float(higher)) return promote_float(higher, lower);
+    if (dtype_is_signed(lower) == dtype_is_signed(higher) || dtype_size(higher) > dtype_size(lower))
+        return higher;
+    return lower == DTYPE_UINT64 ? DTYPE_FLOAT64 : (DType)(lower - DTYPE_UINT8 + DTYPE_INT16);
+}
+
+DType dtype_promote_number(DType dtype, DTypeKind number)
+{
+    if (number == KIND_BOOL || dtype_is_float(dtype)) return dtype;
+    if (number == KIND_FLOAT) return DTYPE_FLOAT64;
+    return dtype == DTYPE_BOOL ? DTYPE_INT64 : dtype;
+}
+
+DType operation_dtype(Operation operation, DType promoted)
+{
+    if (operation_needs_floats(operation) && !dtype_is_float(promoted)) return DTYPE_FLOAT64;
+    return operation == OP_POWER && promoted == DTYPE_BOOL ? DTYPE_INT8 : promoted;
+}
