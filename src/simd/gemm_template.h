@@ -52,16 +52,9 @@ static void pack_rows(Real *packed, const Real *b, int64_t ldb, const Block *blo
 /* Writes a whole number of vectors' worth of rows. */
 static void pack_columns(Real *packed, const Real *b, int64_t ldb, const Block *block)
 {
-    const int64_t n = block->n, k = block->k, b_row = block->b_row;
-    for (int64_t j = 0; j < n; j += LANES) {
-        Real *to = packed + j / STRIP * block->b_strip + j % STRIP;
-        for (int64_t i = 0; i < k; i += LANES) {
-            Vec square[LANES];
-            load_columns(square, b + j * ldb + i, ldb, n - j, min_i64(k - i, LANES));
-            UNROLLED
-            for (int row = 0; row < LANES; row++) vec_store(to + (i + row) * b_row, square[row]);
-        }
-    }
+    const int64_t n = block->n, k = block->k, b_row = block->b_row, b_strip = block->b_strip;
+    for (int64_t j = 0; j < n; j += LANES)
+        transpose_rows(packed + j / STRIP * b_strip + j % STRIP, b_row, b + j * ldb, ldb, n - j, k);
 }
 
 /* Points the block at B itself where packing would not pay. */

@@ -36,11 +36,14 @@ typedef VECTOR_OF(RealBits) Bits;
 #define EACH_LANE(f, x) EIGHT_LANES(f, x, 0), EIGHT_LANES(f, x, 8)
 #endif
 
-/* For a loop of constant length over what should stay in registers. Sanitized builds would only get slow. */
+/* UNROLLED is for a loop of constant length over what should stay in registers, and ROLLED for one that would
+ * only bloat the code. Clang decides well enough alone, and a sanitized build would take long to compile. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__clang__)
 #define UNROLLED
+#define ROLLED
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
+#define ROLLED _Pragma("GCC unroll 1")
 #endif
 
 #define LANE_PLUS(lane, offset) ((lane) + (offset))
@@ -160,4 +163,12 @@ ALWAYS_INLINE Vec vec_largest(Vec vector)
     for (int level = 0; level < __builtin_ctz(LANES); level++)
         vector = vec_max(vector, vec_swap_lanes(vector, 1 << level));
     return vector;
+}
+
+ALWAYS_INLINE bool any_lane(Bits mask)
+{
+    UNROLLED
+    for (int level = 0; level < __builtin_ctz(LANES); level++)
+        mask |= (Bits)vec_swap_lanes((Vec)mask, 1 << level);
+    return mask[0] != 0;
 }

@@ -66,3 +66,16 @@ ALWAYS_INLINE void store_columns(const Vec *columns, Real *to, int64_t stride, i
     for (int i = 0; i < LANES; i++)
         if (i < rows) vec_store_first(to + i * stride, square[i], width);
 }
+
+/* Writes the columns of up to LANES rows, each as one vector, `to_stride` apart. Their number is rounded up
+ * to a multiple of LANES. */
+ALWAYS_INLINE void transpose_rows(Real *to, int64_t to_stride, const Real *from, int64_t stride, int64_t rows,
+                                  int64_t width)
+{
+    for (int64_t j = 0; j < width; j += LANES) {
+        Vec square[LANES];
+        load_columns(square, from + j, stride, rows, min_i64(width - j, LANES));
+        UNROLLED
+        for (int i = 0; i < LANES; i++) vec_store(to + (j + i) * to_stride, square[i]);
+    }
+}

@@ -19,3 +19,6 @@ Kernel inverse_reference, inverse_grad_reference;
 
 /* The reference for the matrices [begin, end) of the batch. */
 bool inverse_reference_range(const Call *call, int64_t begin, int64_t end, Error *error);
+
+DECLARE_TUNED(Kernel, inverse_tuned);
+DECLARE_TUNED(Kernel, inverse_grad_tuned);

@@ -52,7 +52,7 @@ static const Operator inverse = {
     .dtypes = WIDE_FLOAT_DTYPES,
     .infer = infer_inverse,
     .reference = inverse_reference,
-    .tuned = {inverse_reference, inverse_reference, inverse_reference},
+    .tuned = {EACH_TUNED(inverse_tuned)},
 };
 REGISTER_OPERATOR(inverse)
 
@@ -74,6 +74,6 @@ static const Operator inverse_grad = {
     .dtypes = WIDE_FLOAT_DTYPES,
     .infer = infer_inverse_grad,
     .reference = inverse_grad_reference,
-    .tuned = {inverse_grad_reference, inverse_grad_reference, inverse_grad_reference},
+    .tuned = {EACH_TUNED(inverse_grad_tuned)},
 };
 REGISTER_OPERATOR(inverse_grad)

@@ -1,0 +1,176 @@
+/* Gauss-Jordan elimination on a group of small matrices. Each lane has its own pivots, so columns are
+ * exchanged by masks. The order n is a constant, which keeps a column in registers. */
+#pragma once
+
+#include "ops/inverse/doubt.h"
+#include "ops/inverse/lanes.h"
+#include "ops/inverse/weights.h"
+
+/* With fewer lanes, vectors along the rows take the lead at a lower order. */
+enum { LARGEST_IN_LANES = LANES >= 8 ? 16 : LANES >= 4 ? 12 : 8, LARGEST_IN_REGISTERS = 4 };
+
+/* Copies the group to `copy`, and returns the sum of its magnitudes. */
+ALWAYS_INLINE Vec weigh_group(const Vec *a, Vec *copy, Vec *weights, int n)
+{
+    Vec total = {0}, sums[LARGEST_IN_LANES];
+    UNROLLED
+    for (int j = 0; j < n; j++) sums[j] = (Vec){0};
+    for (int i = 0; i < n; i++) {
+        Vec row_sum = vec_abs(a[i * n]);
+        UNROLLED
+        for (int j = 1; j < n; j++) row_sum += vec_abs(a[i * n + j]);
+        total += row_sum;
+        Vec scale = rough_reciprocal(row_sum);
+        UNROLLED
+        for (int j = 0; j < n; j++) {
+            sums[j] = vec_fma(vec_abs(a[i * n + j]), scale, sums[j]);
+            copy[i * n + j] = a[i * n + j];
+        }
+    }
+    UNROLLED
+    for (int j = 0; j < n; j++) weights[j] = rough_reciprocal(sums[j]);
+    return total;
+}
+
+/* Returns the pivots of row k. Sets chosen[j], for j > k, in the lanes whose pivot is in column j. */
+ALWAYS_INLINE Vec choose_pivots(const Vec *row, Vec *weights, Bits *chosen, int k, int n)
+{
+    Vec pivot = row[k], best = vec_abs(pivot) * weights[k];
+    for (int j = k + 1; j < n; j++) {
+        Vec score = vec_abs(row[j]) * weights[j];
+        chosen[j] = (Bits)(score > best);
+        pivot = vec_select(chosen[j], row[j], pivot);
+        best = vec_max(score, best);
+    }
+    Bits later = {0};
+    for (int j = n - 1; j > k; j--) {
+        chosen[j] &= ~later;
+        later |= chosen[j];
+        weights[j] = vec_select(chosen[j], weights[k], weights[j]);
+    }
+    return pivot;
+}
+
+/* Moves the pivot column to k, and eliminates with it. */
+ALWAYS_INLINE void eliminate_in_lanes(Vec *a, Vec *weights, Bits *chosen, int k, int n)
+{
+    Vec *row = a + k * n, reciprocal = 1 / choose_pivots(row, weights, chosen, k, n);
+    Vec column[LARGEST_IN_LANES];
+    UNROLLED
+    for (int i = 0; i < n; i++) column[i] = a[i * n + k];
+    for (int j = k + 1; j < n; j++) {
+        Bits mask = chosen[j];
+        UNROLLED
+        for (int i = 0; i < n; i++) column[i] = vec_select(mask, a[i * n + j], column[i]);
+    }
+    for (int j = k + 1; j < n; j++) {
+        Bits mask = chosen[j];
+        Vec factor = vec_select(mask, row[k], row[j]) * reciprocal;
+        UNROLLED
+        for (int i = 0; i < n; i++)
+            a[i * n + j] = vec_fma(-factor, column[i], vec_select(mask, a[i * n + k], a[i * n + j]));
+        row[j] = factor;
+    }
+    for (int j = 0; j < k; j++) {
+        Vec factor = row[j] * reciprocal;
+        UNROLLED
+        for (int i = 0; i < n; i++) a[i * n + j] = vec_fma(-factor, column[i], a[i * n + j]);
+        row[j] = factor;
+    }
+    UNROLLED
+    for (int i = 0; i < n; i++) a[i * n + k] = vec_fma(-reciprocal, column[i], (Vec){0});
+    row[k] = reciprocal;
+}
+
+/* An exchange of a matrix's columns is undone on its inverse's rows. */
+ALWAYS_INLINE void exchange_rows(Vec *a, const Bits *chosen, int k, int n)
+{
+    Vec row[LARGEST_IN_LANES];
+    UNROLLED
+    for (int j = 0; j < n; j++) row[j] = a[k * n + j];
+    for (int i = k + 1; i < n; i++) {
+        Bits mask = chosen[i];
+        UNROLLED
+        for (int j = 0; j < n; j++) {
+            Vec other = a[i * n + j];
+            a[i * n + j] = vec_select(mask, row[j], other);
+            row[j] = vec_select(mask, other, row[j]);
+        }
+    }
+    UNROLLED
+    for (int j = 0; j < n; j++) a[k * n + j] = row[j];
+}
+
+ALWAYS_INLINE Bits judge_group(const Vec *a, const Vec *inverse, Vec magnitudes, int n)
+{
+    Vec condition = {0};
+    for (int i = 0; i < n; i++) {
+        Vec row_magnitudes = {0}, row_condition = {0};
+        UNROLLED
+        for (int j = 0; j < n; j++) {
+            Vec entry = vec_abs(inverse[i * n + j]);
+            row_magnitudes += entry;
+            row_condition = vec_fma(entry, vec_abs(a[j * n + i]), row_condition);
+        }
+        magnitudes += row_magnitudes;
+        condition += row_condition;
+    }
+    return doubtful_lanes(magnitudes, condition);
+}
+
+/* Inverts `count` matrices, at most LANES. Returns the lanes in doubt. */
+ALWAYS_INLINE Bits invert_group(const Real *input, Real *output, int64_t count, int n)
+{
+    enum { MOST = LARGEST_IN_LANES * LARGEST_IN_LANES };
+    Vec a[MOST], b[MOST], weights[LARGEST_IN_LANES];
+    Bits chosen[LARGEST_IN_LANES][LARGEST_IN_LANES];
+    load_group(a, input, n * n, count);
+    Vec magnitudes = weigh_group(a, b, weights, n);
+    if (n <= LARGEST_IN_REGISTERS) {
+        UNROLLED
+        for (int k = 0; k < n; k++) eliminate_in_lanes(b, weights, chosen[k], k, n);
+        UNROLLED
+        for (int k = n - 2; k >= 0; k--) exchange_rows(b, chosen[k], k, n);
+    } else {
+        ROLLED
+        for (int k = 0; k < n; k++) eliminate_in_lanes(b, weights, chosen[k], k, n);
+        ROLLED
+        for (int k = n - 2; k >= 0; k--) exchange_rows(b, chosen[k], k, n);
+    }
+    Bits doubts = judge_group(a, b, magnitudes, n) & (Bits)(matrix_numbers(n * n) < (RealBits)count);
+    b[0] = vec_select(doubts, vec_splat(NAN), b[0]);
+    store_group(b, output, n * n, count);
+    return doubts;
+}
+
+ALWAYS_INLINE bool invert_groups(const Real *input, Real *output, int64_t count, int n)
+{
+    if (n > LARGEST_IN_LANES) return false; /* never called so, and therefore not compiled */
+    Bits doubts = {0};
+    for (int64_t i = 0; i < count; i += LANES)
+        doubts |= invert_group(input + i * n * n, output + i * n * n, min_i64(count - i, LANES), n);
+    return !any_lane(doubts);
+}
+
+/* False if any matrix is in doubt. */
+static bool invert_in_lanes(const Real *input, Real *output, int64_t count, int64_t n)
+{
+    switch (n) {
+    case 1: return invert_groups(input, output, count, 1);
+    case 2: return invert_groups(input, output, count, 2);
+    case 3: return invert_groups(input, output, count, 3);
+    case 4: return invert_groups(input, output, count, 4);
+    case 5: return invert_groups(input, output, count, 5);
+    case 6: return invert_groups(input, output, count, 6);
+    case 7: return invert_groups(input, output, count, 7);
+    case 8: return invert_groups(input, output, count, 8);
+    case 9: return invert_groups(input, output, count, 9);
+    case 10: return invert_groups(input, output, count, 10);
+    case 11: return invert_groups(input, output, count, 11);
+    case 12: return invert_groups(input, output, count, 12);
+    case 13: return invert_groups(input, output, count, 13);
+    case 14: return invert_groups(input, output, count, 14);
+    case 15: return invert_groups(input, output, count, 15);
+    default: return invert_groups(input, output, count, 16);
+    }
+}

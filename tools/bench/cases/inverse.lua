@@ -1,0 +1,63 @@
+local group = ...
+
+-- Gaussian, but for a diagonal that keeps every member of a large batch far from singular.
+local function matrices(count, n, dtype)
+  return randn({ count, n, n }, dtype) + eye(n, dtype) * (2 + 2 * math.sqrt(n))
+end
+
+local function for_each_size(sizes, declare)
+  for _, size in ipairs(sizes) do
+    for _, dtype in ipairs { "float32", "float64" } do
+      declare(("%d of %dx%d %s"):format(size[1], size[2], size[2], dtype), size[1], size[2], dtype)
+    end
+  end
+end
+
+local function inverse_cases(name, goal, sizes)
+  local case = group(name, { goal = goal })
+  for_each_size(sizes, function(title, count, n, dtype)
+    case(title) {
+      inputs = function()
+        local a = matrices(count, n, dtype)
+        return { a = count == 1 and a:reshape { n, n } or a }
+      end,
+      opsh = "ops.inverse(a)",
+      setup = "import scipy.linalg",
+      peers = {
+        numpy = "np.linalg.inv(a)",
+        scipy = "scipy.linalg.inv(a, check_finite=False)",
+        torch = "torch.linalg.inv(a)",
+      },
+      flops = 2 * count * n ^ 3,
+      budget = count == 1 and n <= 4 and 0.3e-6 or nil,
+    }
+  end)
+end
+
+-- stylua: ignore start
+inverse_cases("inverse, n <= 16", 8, {
+  { 1, 2 }, { 1, 4 }, { 1, 9 }, { 1, 16 }, { 7, 5 }, { 3, 13 }, { 100000, 2 }, { 9001, 3 }, { 10000, 4 }, { 200000, 4 },
+  { 1000, 7 }, { 2000, 8 }, { 333, 11 }, { 500, 16 },
+})
+inverse_cases("inverse, n 17-128", 2, {
+  { 1, 17 }, { 1, 50 }, { 1, 128 }, { 300, 17 }, { 200, 32 }, { 3, 45 }, { 50, 64 }, { 9, 97 }, { 16, 128 },
+})
+inverse_cases("inverse, n > 128", 1.25, { { 1, 129 }, { 5, 200 }, { 1, 256 }, { 1, 515 }, { 1, 1024 } })
+
+local gradient_sizes = {
+  { 1, 3 }, { 1, 12 }, { 9001, 3 }, { 100000, 4 }, { 2000, 7 }, { 1000, 9 }, { 500, 16 }, { 100, 33 }, { 50, 64 },
+  { 1, 100 }, { 4, 200 }, { 1, 768 },
+}
+-- stylua: ignore end
+
+local case = group("gradient operators", { goal = 2 })
+for_each_size(gradient_sizes, function(title, count, n, dtype)
+  case("inverse_grad " .. title) {
+    inputs = function()
+      return { b = randn({ count, n, n }, dtype), g = randn({ count, n, n }, dtype) }
+    end,
+    opsh = "ops.inverse_grad(b, g)",
+    peers = { numpy = "-(b.mT @ g @ b.mT)", torch = "(b.mT @ g @ b.mT).neg_()" },
+    flops = 4 * count * n ^ 3,
+  }
+end)
