@@ -10,12 +10,12 @@ local AWKWARD = "<script>&\"' ]]> %s # TODO \\# é\0\27\r\n::x,y\xff\xed\xa0\x80
 local RESULTS = ([[
 local result, awkward = require("store").result, %q
 local heat = { slot = awkward, shape = { 2, 2 }, rows = 2, columns = 2, cells = { 0, 0.75, math.huge, 0 / 0 } }
-local timing = { median = 0.1 + 0.2, spread = 0.01, bytes_per_second = 1e9, baseline = 0.2, ratio = 1.5, against = awkward }
+local timing = { median = 0.1 + 0.2, spread = 0, bytes_per_second = 1, baseline = 0.2, ratio = 1.5, against = awkward }
 return {
   result("a/forward/fine", { kernel = "k", status = "passed", tolerance_used = 0.25, worst_error = 0 / 0 }),
   result("b/timing/" .. awkward, {
-    kernel = awkward, status = "failed", lines = { awkward, "second line" }, printed = awkward .. "\nok 9", replay = awkward,
-    worst_error = math.huge, tolerance_used = math.huge, heat = heat, timing = timing,
+    kernel = awkward, status = "failed", lines = { awkward, "second line" }, printed = awkward .. "\nok 9",
+    replay = awkward, worst_error = math.huge, tolerance_used = math.huge, heat = heat, timing = timing,
   }),
   result("a/gradient/flat", { kernel = "k", status = "inconclusive", lines = { "too flat" } }),
   result("a/test/later", { status = "skipped", lines = { awkward } }),

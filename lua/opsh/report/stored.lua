@@ -76,11 +76,10 @@ end
 ---@param exact boolean
 function golden.details(entry, lines, exact)
   for _, piece in ipairs(goldens.pieces(entry)) do
-    lines[#lines + 1] = ("  %s: %s"):format(name_of(piece), type_of(piece.value))
+    local printed = piece.value and not exact and ("\n" .. tostring(piece.value)):gsub("\n", "\n    ")
+    lines[#lines + 1] = ("  %s:%s"):format(name_of(piece), printed or (" " .. type_of(piece.value)))
     if piece.value and exact then
       add_elements(piece.value, lines)
-    elseif piece.value then
-      lines[#lines + 1] = "    " .. tostring(piece.value):gsub("\n", "\n    ")
     end
   end
 end

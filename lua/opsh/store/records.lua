@@ -124,7 +124,14 @@ records.BASELINE = with_sql {
   table = "baselines",
   key = { "id", "kernel", "cpu", "isa", "threads" },
   fields = { "inputs", "seconds", "spread" },
-  types = { id = "string", kernel = "string", cpu = "string", isa = "string", threads = "integer", spec = "string nil" },
+  types = {
+    id = "string",
+    kernel = "string",
+    cpu = "string",
+    isa = "string",
+    threads = "integer",
+    spec = "string nil",
+  },
   parts_table = "calibrations",
   part_fields = { "load", "load_seconds" },
 }
