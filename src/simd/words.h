@@ -88,14 +88,18 @@ ALWAYS_INLINE Words spread_byte(Words words, int byte, int width)
 /* Bit i of each byte tells whether that byte is the same in `candidates[i]` and in `wanted`. */
 ALWAYS_INLINE Words equal_byte_bits(const Words candidates[8], Words wanted)
 {
+#if defined(__AVX512F__)
+    __m512i halves[2] = {0};
+    UNROLLED
+    for (int i = 0; i < 8; i++) {
+        __mmask64 equal = _mm512_cmpeq_epi8_mask((__m512i)candidates[i], (__m512i)wanted);
+        halves[i % 2] = _mm512_mask_add_epi8(halves[i % 2], equal, halves[i % 2], _mm512_set1_epi8((char)(1 << i)));
+    }
+    return (Words)(halves[0] | halves[1]);
+#else
     VecU8 bits = {0};
     UNROLLED
     for (int i = 0; i < 8; i++) {
-#if defined(__AVX512F__)
-        __mmask64 equal = _mm512_cmpeq_epi8_mask((__m512i)candidates[i], (__m512i)wanted);
-        bits = (VecU8)_mm512_mask_add_epi8((__m512i)bits, equal, (__m512i)bits,
-                                           _mm512_set1_epi8((char)(1 << i)));
-#else
         /* The rounded mean of an even byte and a mask shifts one bit in from the top. */
         VecU8 equal = (VecU8)((VecU8)candidates[i] == (VecU8)wanted);
 #if defined(__AVX2__)
@@ -105,9 +109,9 @@ ALWAYS_INLINE Words equal_byte_bits(const Words candidates[8], Words wanted)
 #else
         bits = bits >> 1 | (equal & 0x80);
 #endif
-#endif
     }
     return (Words)bits;
+#endif
 }
 
 /* Bit i tells whether the words in lane i differ. */

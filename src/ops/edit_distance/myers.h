@@ -1,29 +1,32 @@
 /* Myers's bit-parallel step, in Hyyro's form. A file first defines Word, and add_words(a, b, width). */
 #pragma once
 
-/* For each row, whether the distance is one more or one less than in the neighbouring cell. */
+/* For each row, whether the distance is one more or one less than in the row above. */
 typedef struct {
     Word plus, minus;
-} Deltas;
+} Vertical;
 
-/* Moves a block's vertical deltas on by a column, and gives its horizontal ones. The lowest bit of `above` is
- * the horizontal delta of the row above the block. */
-ALWAYS_INLINE Deltas next_column(Deltas *vertical, Word matches, Deltas above, int width)
+/* The same beside the column before. Keeping `plus` inverted saves every negation, and makes +1 all zeros. */
+typedef struct {
+    Word not_plus, minus;
+} Horizontal;
+
+/* Moves a block on by a column. The lowest bits of `above` belong to the row above the block. */
+ALWAYS_INLINE Horizontal next_column(Vertical *vertical, Word matches, Horizontal above, int width)
 {
     Word plus = vertical->plus, minus = vertical->minus;
-    Word free = matches | above.minus;
+    Word free = matches | above.minus, level = matches | minus;
     Word sum = add_words(free & plus, plus, width);
-    Word level = (sum ^ plus) | free | minus; /* the distance is that of the cell up and to the left */
-    Deltas horizontal = {minus | ~(sum | plus | free), plus & (~sum | free)};
-    Word shifted_plus = add_words(horizontal.plus, horizontal.plus, width) | above.plus;
+    Horizontal horizontal = {(sum | (plus | free)) & ~minus, plus & (~sum | free)};
+    Word not_plus = add_words(horizontal.not_plus, horizontal.not_plus, width) | above.not_plus;
     Word shifted_minus = add_words(horizontal.minus, horizontal.minus, width) | above.minus;
-    *vertical = (Deltas){shifted_minus | ~(level | shifted_plus), shifted_plus & level};
+    *vertical = (Vertical){shifted_minus | (not_plus & ~level), level & ~not_plus};
     return horizontal;
 }
 
-ALWAYS_INLINE Deltas last_row(Deltas horizontal)
+ALWAYS_INLINE Horizontal last_row(Horizontal horizontal)
 {
-    return (Deltas){horizontal.plus >> 63, horizontal.minus >> 63};
+    return (Horizontal){horizontal.not_plus >> 63, horizontal.minus >> 63};
 }
 
 /* The sum of the deltas of a block's first `rows` rows, at least one. */

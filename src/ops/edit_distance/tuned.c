@@ -65,9 +65,10 @@ ALWAYS_INLINE void prepare(Pair *pair, const Batch *batch, int64_t index)
 {
     Sequence hyp = sequence_at(&batch->hyps, index), ref = sequence_at(&batch->refs, index);
     /* Which is longer is too random for a branch. */
-    Sequence both[] = {hyp, ref};
-    pair->rows = both[hyp.length < ref.length];
-    pair->columns = both[hyp.length >= ref.length];
+    bool swap = hyp.length < ref.length;
+    const int64_t *tokens[] = {hyp.tokens, ref.tokens};
+    pair->rows = (Sequence){tokens[swap], max_i64(hyp.length, ref.length)};
+    pair->columns = (Sequence){tokens[!swap], min_i64(hyp.length, ref.length)};
     pair->slack = min_i64(hyp.length, ref.length);
     pair->distance = UNSETTLED;
     if (max_i64(hyp.length, ref.length) > BLOCK) try_shortcuts(pair, batch->count >= LANES);

@@ -58,29 +58,34 @@ ALWAYS_INLINE int pack(const Group *group, int width)
     return planes.count;
 }
 
-/* A pair's deltas stand still after its last column. So do those of blocks outside the band, which then stand
- * for paths along the band's edges. */
-ALWAYS_INLINE void sweep(const Group *group, Deltas *restrict vertical, int width, bool one_block, int planes)
+/* Moves blocks [first, end) on by a column. A pair's deltas stand still after its last column. */
+ALWAYS_INLINE void sweep_column(const Group *group, Vertical *restrict vertical, uint64_t column, Words position,
+                                int64_t first, int64_t end, int width, int planes)
 {
-    const Tile *rows = group->tiles, *columns = rows + group->row_blocks;
-    int64_t stride = group->tile_count, blocks = one_block ? 1 : group->row_blocks;
-    for (int64_t block = 0; block < blocks; block++) vertical[block] = (Deltas){~(Words){0}, {0}};
-    Words ones = splat_field(1, width), position = {0}, counts = group->column_counts;
-    for (uint64_t column = 0; column < (uint64_t)group->most_columns; column++, position += ones) {
-        Words tokens[8];
-        for (int plane = 0; plane < planes; plane++)
-            tokens[plane] = spread_byte(columns[plane * stride + column / BLOCK].vectors[column % 8],
-                                        column % BLOCK / 8, width);
-        int64_t first = one_block ? 0 : max_i64(column - group->above, 0) / BLOCK;
-        int64_t end = one_block ? 1 : min_i64((column + group->below) / BLOCK + 1, blocks);
-        Deltas above = {ones, {0}};
-        for (int64_t block = first; block < end; block++) {
-            Deltas next = vertical[block];
-            above = last_row(
-                next_column(&next, matching_rows(rows + block, stride, tokens, planes), above, width));
-            vertical[block].plus = select_below(position, counts, next.plus, vertical[block].plus, width);
-            vertical[block].minus = select_below(position, counts, next.minus, vertical[block].minus, width);
-        }
+    const Tile *rows = group->tiles, *columns = rows + group->row_blocks + column / BLOCK;
+    int64_t stride = group->tile_count;
+    Words tokens[8], counts = group->column_counts;
+    for (int plane = 0; plane < planes; plane++)
+        tokens[plane] = spread_byte(columns[plane * stride].vectors[column % 8], column % BLOCK / 8, width);
+    Horizontal above = {0};
+    for (int64_t block = first; block < end; block++) {
+        Vertical next = vertical[block];
+        above = last_row(next_column(&next, matching_rows(rows + block, stride, tokens, planes), above, width));
+        vertical[block].plus = select_below(position, counts, next.plus, vertical[block].plus, width);
+        vertical[block].minus = select_below(position, counts, next.minus, vertical[block].minus, width);
+    }
+}
+
+/* Blocks outside the band keep their deltas, which then stand for paths along the band's edges. */
+ALWAYS_INLINE void sweep(const Group *group, Vertical *restrict vertical, int width, bool one_block, int planes)
+{
+    int64_t blocks = one_block ? 1 : group->row_blocks, first = 0, end = 1;
+    for (int64_t block = 0; block < blocks; block++) vertical[block] = (Vertical){~(Words){0}, {0}};
+    Words position = {0};
+    for (int64_t column = 0; column < group->most_columns; column++, position += splat_field(1, width)) {
+        while (end < blocks && end * BLOCK <= column + group->below) end++;
+        first += !one_block && (first + 1) * BLOCK <= column - group->above;
+        sweep_column(group, vertical, column, position, first, end, width, planes);
     }
 }
 
@@ -91,7 +96,7 @@ ALWAYS_INLINE uint64_t field_of(const Words *words, int field, int width)
     return value;
 }
 
-ALWAYS_INLINE int64_t block_sum(const Deltas *vertical, int field, int64_t rows, int width)
+ALWAYS_INLINE int64_t block_sum(const Vertical *vertical, int field, int64_t rows, int width)
 {
     return sum_of_deltas(field_of(&vertical->plus, field, width), field_of(&vertical->minus, field, width),
                          rows);
@@ -100,7 +105,7 @@ ALWAYS_INLINE int64_t block_sum(const Deltas *vertical, int field, int64_t rows,
 ALWAYS_INLINE void settle_short(Pair *const *pairs, int count, int width)
 {
     Tile tiles[8 * 2];
-    Deltas vertical;
+    Vertical vertical;
     Group group;
     gather(&group, pairs, count, width);
     group.row_blocks = 1;
@@ -113,7 +118,7 @@ ALWAYS_INLINE void settle_short(Pair *const *pairs, int count, int width)
             pairs[field]->columns.length + block_sum(&vertical, field, pairs[field]->rows.length, width);
 }
 
-static void judge(Pair *pair, const Group *group, const Deltas *vertical, int field)
+static void judge(Pair *pair, const Group *group, const Vertical *vertical, int field)
 {
     int64_t distance = pair->columns.length;
     for (int64_t row = 0; row < pair->rows.length; row += BLOCK)
@@ -128,9 +133,9 @@ static bool settle_long(Pair *const *pairs, int count)
     gather(&group, pairs, count, BLOCK);
     group.row_blocks = divide_up(group.most_rows, BLOCK);
     group.tile_count = group.row_blocks + divide_up(group.most_columns, BLOCK);
-    group.tiles = scratch_alloc(8 * group.tile_count * sizeof(Tile) + group.row_blocks * sizeof(Deltas));
+    group.tiles = scratch_alloc(8 * group.tile_count * sizeof(Tile) + group.row_blocks * sizeof(Vertical));
     if (!group.tiles) return false;
-    Deltas *vertical = (Deltas *)(group.tiles + 8 * group.tile_count);
+    Vertical *vertical = (Vertical *)(group.tiles + 8 * group.tile_count);
     int planes = pack(&group, BLOCK);
     WITH_PLANE_COUNT(planes, sweep, &group, vertical, BLOCK, false);
     for (int field = 0; field < count; field++) judge(pairs[field], &group, vertical, field);

@@ -25,34 +25,48 @@ static void pack_vector(Tile *tiles, Sequence rows, const Planes *planes)
         pack_tile(&tiles[plane], lanes, 0, (Words){0}, planes->bytes[plane], BLOCK);
 }
 
-/* Indexed by a delta plus one: it in the last row of a block. */
-static const uint64_t MINUS_BIT[] = {1ULL << 63, 0, 0}, PLUS_BIT[] = {0, 0, 1ULL << 63};
+/* The last row of a block, by its delta plus one. */
+static const uint64_t NOT_PLUS_BIT[] = {1ULL << 63, 1ULL << 63, 0}, MINUS_BIT[] = {1ULL << 63, 0, 0};
+
+ALWAYS_INLINE Horizontal from_delta(int64_t delta)
+{
+    return (Horizontal){splat_word(NOT_PLUS_BIT[delta + 1]), splat_word(MINUS_BIT[delta + 1])};
+}
+
+ALWAYS_INLINE int8_t delta_in_row(Horizontal horizontal, Words row)
+{
+    return (int8_t)(1 - have_common_bits(horizontal.not_plus, row) - have_common_bits(horizontal.minus, row));
+}
+
+ALWAYS_INLINE Words matches_at(const Strip *strip, const int64_t *newest, int vector, int planes)
+{
+    Words tokens = load_words(newest + 1 - (vector + 1) * LANES);
+    return rows_matching_tokens(strip->tiles[vector], tokens, strip->planes, planes);
+}
 
 /* A delta of -1 from above passes through a fresh block and leaves it fresh, so that is what the blocks get
  * until their first column arrives. */
-ALWAYS_INLINE void sweep(const Strip *strip, Sequence columns, int8_t *restrict deltas, int vectors,
-                         int planes)
+ALWAYS_INLINE void sweep(const Strip *strip, Sequence columns, int8_t *restrict deltas, int vectors, int planes)
 {
-    Deltas vertical[STRIP_VECTORS], horizontal[STRIP_VECTORS];
+    Vertical vertical[STRIP_VECTORS];
+    Horizontal horizontal[STRIP_VECTORS];
+    Words matches[STRIP_VECTORS]; /* found a step ahead, so that no step waits for them */
     for (int v = 0; v < vectors; v++) {
-        vertical[v] = (Deltas){~(Words){0}, {0}};
-        horizontal[v] = (Deltas){{0}, ~(Words){0}};
+        matches[v] = matches_at(strip, columns.tokens, v, planes);
+        vertical[v] = (Vertical){~(Words){0}, {0}};
+        horizontal[v] = from_delta(-1);
     }
     for (int64_t column = 0; column < columns.length + strip->lag; column++) {
-        Deltas higher = {splat_word(PLUS_BIT[deltas[column] + 1]), splat_word(MINUS_BIT[deltas[column] + 1])};
+        Horizontal higher = from_delta(deltas[column]);
         UNROLLED
         for (int v = 0; v < vectors; v++) {
-            Deltas above = {shift_lanes_down(horizontal[v].plus, higher.plus),
-                            shift_lanes_down(horizontal[v].minus, higher.minus)};
-            Words tokens = load_words(columns.tokens + column + 1 - (v + 1) * LANES);
-            Words matches = rows_matching_tokens(strip->tiles[v], tokens, strip->planes, planes);
+            Horizontal above = {shift_lanes_down(horizontal[v].not_plus, higher.not_plus),
+                                shift_lanes_down(horizontal[v].minus, higher.minus)};
             higher = horizontal[v];
-            horizontal[v] = next_column(&vertical[v], matches, last_row(above), BLOCK);
+            horizontal[v] = next_column(&vertical[v], matches[v], last_row(above), BLOCK);
+            matches[v] = matches_at(strip, columns.tokens + column + 1, v, planes);
         }
-        if (column >= strip->lag)
-            deltas[column - strip->lag] =
-                (int8_t)(have_common_bits(horizontal[vectors - 1].plus, strip->bottom) -
-                         have_common_bits(horizontal[vectors - 1].minus, strip->bottom));
+        if (column >= strip->lag) deltas[column - strip->lag] = delta_in_row(horizontal[vectors - 1], strip->bottom);
     }
 }
 

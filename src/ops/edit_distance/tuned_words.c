@@ -49,10 +49,10 @@ static void match_blocks(Matches *matches, const Pair *pair)
 
 ALWAYS_INLINE int64_t sweep(Matches *matches, const Pair *pair, int blocks)
 {
-    Deltas vertical[MOST_BLOCKS];
-    for (int block = 0; block < blocks; block++) vertical[block] = (Deltas){~(Word)0, 0};
+    Vertical vertical[MOST_BLOCKS];
+    for (int block = 0; block < blocks; block++) vertical[block] = (Vertical){~(Word)0, 0};
     for (int64_t column = 0; column < pair->columns.length; column++) {
-        Deltas above = {1, 0};
+        Horizontal above = {0};
         UNROLLED
         for (int block = 0; block < blocks; block++)
             above = last_row(next_column(&vertical[block], matches[block][column], above, BLOCK));
@@ -74,7 +74,6 @@ int64_t TUNED(distance_in_words)(const Pair *pair)
     switch (divide_up(pair->rows.length, BLOCK)) {
     case 1: return sweep(matches, pair, 1);
     case 2: return sweep(matches, pair, 2);
-    case 3: return sweep(matches, pair, 3);
     default: return sweep(matches, pair, MOST_BLOCKS);
     }
 }

@@ -41,8 +41,8 @@ local function random_sequence(length, vocabulary)
   return sequence
 end
 
-local function edited(sequence, percent, vocabulary)
-  local result = {}
+local function edited(sequence, percent, vocabulary, preface)
+  local result = random_sequence(preface or 0, vocabulary)
   for _, token in ipairs(sequence) do
     local edit = math.random() * 100 < percent and ({ "insert", "delete", "substitute" })[math.random(3)]
     if edit == "insert" or edit == "substitute" then
@@ -76,7 +76,7 @@ local function draw(count, length, vocabulary, options)
   local hyps, refs, inputs = {}, {}, {}
   for i = 1, count do
     refs[i] = random_sequence(length, vocabulary)
-    hyps[i] = options.edited and edited(refs[i], options.edited, vocabulary)
+    hyps[i] = options.edited and edited(refs[i], options.edited, vocabulary, options.preface)
       or random_sequence(options.against or length, vocabulary)
   end
   inputs.h, inputs.hl = to_tensors(hyps, options.padded)
@@ -90,12 +90,13 @@ end
 
 local function add(count, length, vocabulary, options)
   options = options or {}
-  local name = ("%d of %s%s, vocabulary %d%s%s"):format(
+  local name = ("%d of %s%s, vocabulary %d%s%s%s"):format(
     count,
     length_text(length),
     options.against and " and " .. length_text(options.against) or "",
     vocabulary,
     options.edited and (", %g%% edited"):format(options.edited) or "",
+    options.preface and (" after %d more"):format(options.preface) or "",
     options.padded and ", padded" or ""
   )
   case(name) {
@@ -111,7 +112,7 @@ local function add(count, length, vocabulary, options)
 end
 
 add(1, 7, 26, { budget = 0.3e-6 })
-for _, length in ipairs { 30, 64, 100, 250, 500, 1500, 10000, 100000 } do
+for _, length in ipairs { 30, 64, 100, 190, 250, 500, 1500, 10000, 60000 } do
   add(1, length, 26)
 end
 add(1, 40, 5000)
@@ -127,6 +128,9 @@ add(1, 30000, 50000, { edited = 2 })
 add(1, 100000, 26, { edited = 0 })
 add(1, 100000, 4, { edited = 0.1 })
 add(1, 100000, 26, { edited = 1 })
+add(1, 8000, 26, { edited = 0.2, preface = 40 })
+add(1, 60000, 26, { edited = 0.1, preface = 300 })
+add(1, 20000, 2, { edited = 1 })
 
 add(4, 10, 26)
 add(32, { 5, 40 }, 5000, { padded = true })
@@ -147,6 +151,9 @@ add(100, 1000, 26)
 add(100, 1000, 50000)
 add(100, 1000, 26, { edited = 1 })
 add(100, 1000, 4, { edited = 8 })
+add(100, 1000, 26, { edited = 0.5, preface = 20 })
+add(50, 6000, 26, { edited = 0.2, preface = 30 })
+add(1000, 500, 26, { edited = 0 })
 add(20, 10000, 26, { edited = 3 })
 add(6, 5000, 26)
 add(4, 3000, 26, { edited = 2 })
