@@ -93,7 +93,8 @@ ALWAYS_INLINE Words equal_byte_bits(const Words candidates[8], Words wanted)
     UNROLLED
     for (int i = 0; i < 8; i++) {
         __mmask64 equal = _mm512_cmpeq_epi8_mask((__m512i)candidates[i], (__m512i)wanted);
-        halves[i % 2] = _mm512_mask_add_epi8(halves[i % 2], equal, halves[i % 2], _mm512_set1_epi8((char)(1 << i)));
+        halves[i % 2] =
+            _mm512_mask_add_epi8(halves[i % 2], equal, halves[i % 2], _mm512_set1_epi8((char)(1 << i)));
     }
     return (Words)(halves[0] | halves[1]);
 #else

@@ -9,7 +9,7 @@ enum { WINDOW = 256, SHORT_CLASSES = 3, LONG_CLASSES = 32, CLASSES = SHORT_CLASS
 
 /* Rough costs, in cycles. A step moves one vector on by a column; the next step of that vector waits longer.
  */
-enum { STEP_CYCLES = 9, WAIT_CYCLES = 16, TILE_CYCLES = 100, PAIR_CYCLES = 40, TASK_CYCLES = 8000 };
+enum { STEP_CYCLES = 14, WAIT_CYCLES = 20, TILE_CYCLES = 100, PAIR_CYCLES = 40, TASK_CYCLES = 8000 };
 /* Lanes keep the blocks of their band in the first-level cache. */
 enum { MOST_LANE_BLOCKS = 40 };
 
@@ -58,7 +58,7 @@ static void try_shortcuts(Pair *pair, bool among_many)
     TUNED(trim_affixes)(pair);
     int64_t columns = pair->columns.length;
     if (columns > (among_many ? 3 * BLOCK : BLOCK))
-        TUNED(follow_diagonals)(pair, columns * (among_many ? 3 * STEP_CYCLES : 8 * WAIT_CYCLES) / LANES);
+        TUNED(follow_diagonals)(pair, columns * (among_many ? 3 * STEP_CYCLES / LANES : WAIT_CYCLES));
 }
 
 ALWAYS_INLINE void prepare(Pair *pair, const Batch *batch, int64_t index)

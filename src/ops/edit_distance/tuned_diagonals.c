@@ -3,7 +3,9 @@
 
 #include <math.h>
 
-enum { MOST_EDITS = 2048, CYCLES_PER_CELL = 4, TOKENS_PER_CYCLE = 4, LEAST_PROBE = 3 };
+enum { MOST_EDITS = 2048, CYCLES_PER_CELL = 6, TOKENS_PER_CYCLE = 4, LEAST_PROBE = 3 };
+/* So many equal tokens in a row are no accident. Searching for them pays only in long pairs. */
+enum { STRETCH = 24, LEAST_SEARCHED = 400 };
 
 ALWAYS_INLINE int64_t common_prefix(const int64_t *a, const int64_t *b, int64_t limit)
 {
@@ -14,6 +16,13 @@ ALWAYS_INLINE int64_t common_prefix(const int64_t *a, const int64_t *b, int64_t 
     }
     while (at < limit && a[at] == b[at]) at++;
     return at;
+}
+
+/* common_prefix where it is nearly always 0 or 1. */
+ALWAYS_INLINE int64_t short_common_prefix(const int64_t *a, const int64_t *b, int64_t limit)
+{
+    if (__builtin_expect(limit >= 2 && ((a[0] ^ b[0]) | (a[1] ^ b[1])) != 0, 1)) return a[0] == b[0];
+    return common_prefix(a, b, limit);
 }
 
 static int64_t common_suffix(const int64_t *a_end, const int64_t *b_end, int64_t limit)
@@ -53,7 +62,7 @@ static void allow_another_edit(Front *front, Sequence rows, Sequence columns)
     for (int64_t diagonal = -edits; diagonal <= edits; diagonal++) {
         int64_t end = min_i64(rows.length, columns.length - diagonal);
         int64_t row = min_i64(max_i64(left, max_i64(furthest[diagonal], furthest[diagonal + 1]) + 1), end);
-        int64_t run = common_prefix(rows.tokens + row, columns.tokens + row + diagonal, end - row);
+        int64_t run = short_common_prefix(rows.tokens + row, columns.tokens + row + diagonal, end - row);
         left = furthest[diagonal];
         furthest[diagonal] = row + run;
         best_row = max_i64(best_row, row + run);
@@ -67,6 +76,37 @@ static void allow_another_edit(Front *front, Sequence rows, Sequence columns)
 static double projected_edits(const Front *front, const Pair *pair)
 {
     return (double)front->edits * (double)pair->columns.length / (double)front->best_row;
+}
+
+/* How far the nearest copy of the stretch at `column` lies outside the corners' diagonals; at most `reach`.
+ */
+static int64_t stray_of_stretch(const Pair *pair, int64_t column, int64_t reach)
+{
+    const int64_t *stretch = pair->columns.tokens + column, *rows = pair->rows.tokens;
+    int64_t gap = length_gap(pair), end = min_i64(column + gap + reach, pair->rows.length - STRETCH - LANES);
+    int64_t stray = reach;
+    for (int64_t first = column - reach; first < end && stray > 0; first += LANES) {
+        Words differences = {0};
+        for (int i = 0; i < 4; i++) differences |= load_words(rows + first + i) ^ (uint64_t)stretch[i];
+        for (unsigned lanes = differing_lanes(differences, (Words){0}) ^ ((1U << LANES) - 1); lanes;
+             lanes &= lanes - 1) {
+            int64_t row = first + __builtin_ctz(lanes);
+            if (common_prefix(rows + row, stretch, STRETCH) == STRETCH)
+                stray = min_i64(stray, max_i64(column - row, row - column - gap));
+        }
+    }
+    return max_i64(stray, 0);
+}
+
+/* Sequences that begin differently may still be alike further on, which a shared stretch gives away. */
+static int64_t guess_from_stretches(const Pair *pair)
+{
+    int64_t columns = pair->columns.length, reach = columns / 8;
+    for (int64_t quarter = 1; quarter <= 3 && columns > LEAST_SEARCHED; quarter++) {
+        int64_t stray = stray_of_stretch(pair, columns * quarter / 4, reach);
+        if (stray < reach) return 2 * stray + columns / 32 + STRETCH;
+    }
+    return columns;
 }
 
 /* The first tokens differ, since the pair was trimmed. Runs count towards the cost, because in repetitive
@@ -89,5 +129,5 @@ void TUNED(follow_diagonals)(Pair *pair, int64_t cycles)
             break;
     } while (front.edits < most_edits && front.matched / TOKENS_PER_CYCLE < cycles);
     int64_t guess = (int64_t)(1.25 * projected_edits(&front, pair));
-    if (guess < pair->columns.length * 2 / 5) pair->slack = guess;
+    pair->slack = guess < pair->columns.length * 2 / 5 ? guess : guess_from_stretches(pair);
 }

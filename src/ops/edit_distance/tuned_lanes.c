@@ -59,8 +59,8 @@ ALWAYS_INLINE int pack(const Group *group, int width)
 }
 
 /* Moves blocks [first, end) on by a column. A pair's deltas stand still after its last column. */
-ALWAYS_INLINE void sweep_column(const Group *group, Vertical *restrict vertical, uint64_t column, Words position,
-                                int64_t first, int64_t end, int width, int planes)
+ALWAYS_INLINE void sweep_column(const Group *group, Vertical *restrict vertical, uint64_t column,
+                                Words position, int64_t first, int64_t end, int width, int planes)
 {
     const Tile *rows = group->tiles, *columns = rows + group->row_blocks + column / BLOCK;
     int64_t stride = group->tile_count;
@@ -70,14 +70,16 @@ ALWAYS_INLINE void sweep_column(const Group *group, Vertical *restrict vertical,
     Horizontal above = {0};
     for (int64_t block = first; block < end; block++) {
         Vertical next = vertical[block];
-        above = last_row(next_column(&next, matching_rows(rows + block, stride, tokens, planes), above, width));
+        above =
+            last_row(next_column(&next, matching_rows(rows + block, stride, tokens, planes), above, width));
         vertical[block].plus = select_below(position, counts, next.plus, vertical[block].plus, width);
         vertical[block].minus = select_below(position, counts, next.minus, vertical[block].minus, width);
     }
 }
 
 /* Blocks outside the band keep their deltas, which then stand for paths along the band's edges. */
-ALWAYS_INLINE void sweep(const Group *group, Vertical *restrict vertical, int width, bool one_block, int planes)
+ALWAYS_INLINE void sweep(const Group *group, Vertical *restrict vertical, int width, bool one_block,
+                         int planes)
 {
     int64_t blocks = one_block ? 1 : group->row_blocks, first = 0, end = 1;
     for (int64_t block = 0; block < blocks; block++) vertical[block] = (Vertical){~(Words){0}, {0}};

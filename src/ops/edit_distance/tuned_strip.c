@@ -46,7 +46,8 @@ ALWAYS_INLINE Words matches_at(const Strip *strip, const int64_t *newest, int ve
 
 /* A delta of -1 from above passes through a fresh block and leaves it fresh, so that is what the blocks get
  * until their first column arrives. */
-ALWAYS_INLINE void sweep(const Strip *strip, Sequence columns, int8_t *restrict deltas, int vectors, int planes)
+ALWAYS_INLINE void sweep(const Strip *strip, Sequence columns, int8_t *restrict deltas, int vectors,
+                         int planes)
 {
     Vertical vertical[STRIP_VECTORS];
     Horizontal horizontal[STRIP_VECTORS];
@@ -66,7 +67,8 @@ ALWAYS_INLINE void sweep(const Strip *strip, Sequence columns, int8_t *restrict 
             horizontal[v] = next_column(&vertical[v], matches[v], last_row(above), BLOCK);
             matches[v] = matches_at(strip, columns.tokens + column + 1, v, planes);
         }
-        if (column >= strip->lag) deltas[column - strip->lag] = delta_in_row(horizontal[vectors - 1], strip->bottom);
+        if (column >= strip->lag)
+            deltas[column - strip->lag] = delta_in_row(horizontal[vectors - 1], strip->bottom);
     }
 }
 
