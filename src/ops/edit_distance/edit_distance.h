@@ -18,6 +18,7 @@ typedef struct {
     const int64_t *lengths;
     const int64_t *offsets;
     int64_t width;
+    bool padded;
 } Sequences;
 
 /* `slot` is EDIT_HYPS or EDIT_REFS. */
@@ -25,12 +26,13 @@ static inline Sequences sequences_of(const Call *call, int slot)
 {
     const Tensor *tokens = call->in[slot], *lengths = call->in[EDIT_HYPS_LENGTH + slot];
     if (!lengths) return (Sequences){.tokens = tokens->data, .offsets = lod_offsets(tokens->lod, 0)};
-    return (Sequences){.tokens = tokens->data, .lengths = lengths->data, .width = tokens->shape.size[1]};
+    return (Sequences){
+        .tokens = tokens->data, .lengths = lengths->data, .width = tokens->shape.size[1], .padded = true};
 }
 
 static inline Sequence sequence_at(const Sequences *all, int64_t index)
 {
-    if (all->lengths) return (Sequence){all->tokens + index * all->width, all->lengths[index]};
+    if (all->padded) return (Sequence){all->tokens + index * all->width, all->lengths[index]};
     return (Sequence){all->tokens + all->offsets[index], all->offsets[index + 1] - all->offsets[index]};
 }
 

@@ -163,7 +163,7 @@ static void expect_distances(const float *expected)
 
 static void expect_reference(void)
 {
-    float expected[MOST_PAIRS];
+    float expected[MOST_PAIRS] = {0};
     run(edit_distance_reference, expected, true);
     expect_distances(expected);
 }
@@ -238,7 +238,8 @@ START_TEST(long_pairs_of_distinct_tokens)
     static const int64_t CASES[][2] = {{MOST_TOKENS, 5000}, {40000, 30}, {9000, 2}};
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         start_batch(0);
-        expect_distances((float[]){add_distinct(CASES[i][0], CASES[i][1])});
+        float expected[MOST_PAIRS] = {add_distinct(CASES[i][0], CASES[i][1])};
+        expect_distances(expected);
     }
 }
 END_TEST

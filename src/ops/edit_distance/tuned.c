@@ -157,7 +157,7 @@ static int64_t pairs_per_task(const Call *call, int64_t count)
 {
     double hyp = (double)call->in[EDIT_HYPS]->numel / (double)count;
     double ref = (double)call->in[EDIT_REFS]->numel / (double)count;
-    double cycles = PAIR_CYCLES + (hyp + ref) / 2 + hyp * ref * STEP_CYCLES / (LANES * BLOCK);
+    double cycles = PAIR_CYCLES + (hyp + ref) / 2 + hyp * ref * STEP_CYCLES / (8 * VECTOR_BYTES);
     int64_t worthwhile = (int64_t)(TASK_CYCLES / cycles) + 1, threads = parallel_threads();
     if (worthwhile > LANES) return round_up(worthwhile, 4 * LANES);
     return max_i64(worthwhile, divide_up(count, threads * divide_up(count, threads * LANES)));

@@ -74,11 +74,11 @@ ALWAYS_INLINE void sweep(const Strip *strip, Sequence columns, int8_t *restrict 
 
 void TUNED(sweep_strip)(Sequence rows, Sequence columns, const Planes *planes, int8_t *deltas)
 {
-    Strip strip;
+    Strip strip; /* too large to clear */
     strip.planes = planes;
     strip.lag = (rows.length - 1) / BLOCK;
-    strip.bottom =
-        (Words)(lane_numbers() == LANES - 1 - strip.lag % LANES) & 1ULL << (rows.length - 1) % BLOCK;
+    strip.bottom = (Words)(lane_numbers() == LANES - 1 - strip.lag % LANES) &
+                   splat_word(1ULL << (rows.length - 1) % BLOCK);
     for (int v = 0; v <= strip.lag / LANES; v++)
         pack_vector(strip.tiles[v], sequence_from(rows, v * LANES * BLOCK), planes);
     if (strip.lag < LANES)
