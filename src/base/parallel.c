@@ -20,19 +20,25 @@ static const double STALL_SECONDS = 500e-6;
 /* After a stall the pool rests for this multiple of it, which bounds the share of time lost to stalls. */
 static const double REST_FACTOR = 4;
 
-/* Each thread starts on its own lane of chunks, which keeps its data in its cache from call to call. */
 typedef struct {
-    _Alignas(CACHE_LINE) atomic_int_fast64_t next;
-    int64_t end;
-} Lane;
-
-static struct {
-    _Alignas(CACHE_LINE) atomic_int generation; /* counts jobs; idle helpers wait for it to change */
-    atomic_int gate;                            /* JOB_OPEN, plus the number of helpers inside the job */
     ParallelTask *task;
     void *context;
-    int64_t count, chunk;
-    int lane_count;
+    int64_t count, grain, grains;
+    int lanes, lane_chunks;
+} Job;
+
+/* Each thread works through its own lane of chunks from the front, and others take over from the back. So a
+ * chunk tends to meet the same cache from call to call. A bit stands for a chunk that nobody has taken. */
+typedef struct {
+    _Alignas(CACHE_LINE) atomic_uint waiting;
+} Lane;
+
+/* Passing a cache line between cores can cost 100 ns, so the one that helpers spin on is written only once.
+ */
+static struct {
+    _Alignas(CACHE_LINE) atomic_int generation; /* counts jobs; idle helpers wait for it to change */
+    _Alignas(CACHE_LINE) atomic_int gate;       /* JOB_OPEN, plus the number of helpers inside the job */
+    Job job;
     _Alignas(CACHE_LINE) atomic_int sleepers;
     atomic_flag busy;
     int helpers;
@@ -53,14 +59,29 @@ static void relax(void)
 #endif
 }
 
+/* Chunks differ by at most a grain, and so do lanes. */
+static int64_t chunk_start(const Job *job, int index)
+{
+    int64_t chunks = (int64_t)job->lanes * job->lane_chunks;
+    int64_t grains = job->grains / chunks * index + divide_up(job->grains % chunks * index, chunks);
+    return min_i64(grains * job->grain, job->count);
+}
+
 static void run_chunks(int own_lane)
 {
-    for (int i = 0; i < pool.lane_count; i++) {
-        Lane *lane = &pool.lanes[(own_lane + i) % pool.lane_count];
-        while (atomic_load_explicit(&lane->next, memory_order_relaxed) < lane->end) {
-            int64_t index = atomic_fetch_add_explicit(&lane->next, 1, memory_order_relaxed);
-            if (index >= lane->end) break;
-            pool.task(pool.context, index * pool.chunk, min_i64((index + 1) * pool.chunk, pool.count));
+    Job job = pool.job;
+    for (int i = 0; i < job.lanes; i++) {
+        int lane = (own_lane + i) % job.lanes;
+        atomic_uint *waiting = &pool.lanes[lane].waiting;
+        unsigned seen =
+            i == 0 ? (1U << job.lane_chunks) - 1 : atomic_load_explicit(waiting, memory_order_relaxed);
+        while (seen) {
+            int chunk = i == 0 ? __builtin_ctz(seen) : 31 - __builtin_clz(seen);
+            if (!atomic_compare_exchange_weak(waiting, &seen, seen & ~(1U << chunk))) continue;
+            seen &= ~(1U << chunk);
+            int index = lane * job.lane_chunks + chunk;
+            int64_t begin = chunk_start(&job, index), end = chunk_start(&job, index + 1);
+            if (begin < end) job.task(job.context, begin, end);
         }
     }
 }
@@ -81,7 +102,7 @@ static int await_job(int seen)
 
 static bool enter_job(void)
 {
-    int gate = atomic_load(&pool.gate);
+    int gate = JOB_OPEN; /* a guess, which saves fetching the line once to read it and again to write it */
     while (gate & JOB_OPEN)
         if (atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1)) return true;
     return false;
@@ -93,8 +114,9 @@ static void *helper_main(void *argument)
     fesetenv(FE_DFL_ENV);
     for (int seen = 0;;) {
         seen = await_job(seen);
+        __builtin_prefetch(&pool.lanes[lane], 1);
         if (!enter_job()) continue;
-        if (lane < pool.lane_count) run_chunks(lane);
+        if (lane < pool.job.lanes) run_chunks(lane);
         atomic_fetch_sub(&pool.gate, 1);
     }
     return NULL;
@@ -137,16 +159,10 @@ static void open_job(int64_t count, int64_t grain, ParallelTask *task, void *con
 {
     int64_t grains = divide_up(count, grain);
     int lanes = (int)min_i64(parallel_threads(), grains);
-    pool.task = task;
-    pool.context = context;
-    pool.count = count;
-    pool.chunk = divide_up(grains, (int64_t)lanes * CHUNKS_PER_THREAD) * grain;
-    pool.lane_count = lanes;
-    int64_t chunks = divide_up(count, pool.chunk);
-    for (int i = 0; i < lanes; i++) {
-        atomic_store_explicit(&pool.lanes[i].next, chunks * i / lanes, memory_order_relaxed);
-        pool.lanes[i].end = chunks * (i + 1) / lanes;
-    }
+    int lane_chunks = (int)min_i64(divide_up(grains, lanes), CHUNKS_PER_THREAD);
+    pool.job = (Job){task, context, count, grain, grains, lanes, lane_chunks};
+    for (int i = 0; i < lanes; i++)
+        atomic_store_explicit(&pool.lanes[i].waiting, (1U << lane_chunks) - 1, memory_order_relaxed);
     start_helpers(lanes - 1);
     keep_helpers_off_this_core();
     atomic_store_explicit(&pool.gate, JOB_OPEN, memory_order_release);
