@@ -1,4 +1,4 @@
-/* Myers's bit-parallel step, in Hyyro's form. A file first defines Word, and add_words(a, b, width). */
+/* Myers's bit-parallel step. A file first defines Word, and add_words(a, b, width). */
 #pragma once
 
 /* For each row, whether the distance is one more or one less than in the row above. */
@@ -15,9 +15,10 @@ typedef struct {
 ALWAYS_INLINE Horizontal next_column(Vertical *vertical, Word matches, Horizontal above, int width)
 {
     Word plus = vertical->plus, minus = vertical->minus;
-    Word free = matches | above.minus, level = matches | minus;
-    Word sum = add_words(free & plus, plus, width);
-    Horizontal horizontal = {(sum | (plus | free)) & ~minus, plus & (~sum | free)};
+    Word seeds = matches | above.minus, level = matches | minus;
+    /* The sum carries each seed, a cell no higher than its upper left neighbour, down a run of +1. */
+    Word sum = add_words(seeds & plus, plus, width);
+    Horizontal horizontal = {(sum | (plus | seeds)) & ~minus, plus & (~sum | seeds)};
     Word not_plus = add_words(horizontal.not_plus, horizontal.not_plus, width) | above.not_plus;
     Word shifted_minus = add_words(horizontal.minus, horizontal.minus, width) | above.minus;
     *vertical = (Vertical){shifted_minus | (not_plus & ~level), level & ~not_plus};

@@ -105,12 +105,23 @@ static int list_unsettled(Pair **list, Pair *pairs, int count)
     return total;
 }
 
+/* A group reads its tokens in one burst, so the next one's are fetched while it computes. */
+ALWAYS_INLINE void prefetch(Pair *const *pairs, int count, int64_t tokens)
+{
+    for (int i = 0; i < count; i++)
+        for (int64_t at = 0; at < tokens; at += CACHE_LINE / sizeof(int64_t)) {
+            __builtin_prefetch(pairs[i]->rows.tokens + at, 0, 2);
+            __builtin_prefetch(pairs[i]->columns.tokens + at, 0, 2);
+        }
+}
+
 static bool settle_list(Pair *const *list, int count)
 {
     for (int done = 0, taken; done < count; done += taken) {
         int64_t rows = list[done]->rows.length;
         int width = rows <= 16 ? 16 : rows <= 32 ? 32 : 64;
         taken = (int)min_i64(count - done, LANES * 64 / width);
+        prefetch(list + done + taken, (int)min_i64(taken, count - done - taken), min_i64(rows, 2 * BLOCK));
         if ((rows <= BLOCK && taken >= LANES) || lanes_pay(list + done, taken)) {
             if (!TUNED(settle_in_lanes)(list + done, taken, width)) return false;
         } else {
