@@ -85,5 +85,5 @@ void fill_tensor(lua_State *L, int index, Tensor *tensor)
     _Alignas(double) char element[sizeof(double)];
     Error error;
     require_ok(L, store_element(L, index, tensor->dtype, element, 0, &error), &error);
-    tensor_broadcast(tensor, &(Tensor){.dtype = tensor->dtype, .numel = 1, .data = element});
+    tensor_fill(tensor, element);
 }

@@ -59,13 +59,7 @@ static int arange(lua_State *L)
     int64_t n = check_integer(L, 1, "the size");
     DType dtype = optional_dtype(L, 2, DTYPE_FLOAT64);
     Tensor *tensor = push_tensor(L, dtype, &(Shape){1, {n}});
-    Block block;
-    for (int64_t first = 0; first < n; first += BLOCK) {
-        int64_t count = min_i64(BLOCK, n - first);
-        for (int64_t i = 0; i < count; i++) block.integers[i] = first + i;
-        if (!convert_elements(dtype, element_at(dtype, tensor->data, first), DTYPE_INT64, &block, count))
-            raise_message(L, "%s cannot hold %" PRId64, dtype_name(dtype), n - 1);
-    }
+    if (!tensor_count_up(tensor)) raise_message(L, "%s cannot hold %" PRId64, dtype_name(dtype), n - 1);
     return 1;
 }
 

@@ -102,7 +102,9 @@ static int sum(lua_State *L)
     bool mean = function_variant(L) == MEAN;
     DType dtype = dtype_of_sum(reduction.source->dtype);
     if (mean && !dtype_is_float(dtype)) dtype = DTYPE_FLOAT64;
-    Tensor *result = make_result(L, &reduction, dtype_is_float(dtype) ? DTYPE_FLOAT64 : dtype);
+    /* Down columns, widening would cost more than the sum; that is pairwise, so float32 is still accurate. */
+    bool widen = dtype_is_float(dtype) && (dtype != DTYPE_FLOAT32 || mean || reduction.span.inner == 1);
+    Tensor *result = make_result(L, &reduction, widen ? DTYPE_FLOAT64 : dtype);
     fold(L, OP_ADD, result, reduction.source, reduction.span, 0);
     double divisor = mean ? (double)reduction.span.length : 1, *sums = result->data;
     for (int64_t i = 0; mean && i < result->numel; i++) sums[i] /= divisor;

@@ -1,5 +1,6 @@
 /* Tensors from nested lists, and back. */
 #include "bind/tensor.h"
+#include "tensor/element.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -48,15 +49,36 @@ static _Noreturn void refuse_list(lua_State *L, Reader *reader, int axis)
                              : lua_pushfstring(L, "a list of %I", (lua_Integer)length));
 }
 
+/* Stores the number on top of the stack if that is plainly right, and leaves the rest to store_element. */
+static inline bool store_plain_number(lua_State *L, DType dtype, void *data, int64_t position)
+{
+    double value = lua_tonumber(L, -1);
+    if (dtype == DTYPE_FLOAT64) {
+        ((double *)data)[position] = value;
+        return true;
+    }
+    if (!(fabs(value) < 0x1p53)) return false; /* an integer may have been rounded */
+    if (dtype == DTYPE_FLOAT32) {
+        ((float *)data)[position] = (float)value;
+        return true;
+    }
+    int64_t whole = (int64_t)value;
+    if (dtype_is_float(dtype) || (double)whole != value || whole < integer_lowest(dtype) ||
+        (whole > 0 && (uint64_t)whole > integer_highest(dtype)))
+        return false;
+    store_bits(integer_size(dtype), data, position, (uint64_t)whole);
+    return true;
+}
+
 static void read_row(lua_State *L, Reader *reader, int axis)
 {
     Tensor *tensor = reader->tensor;
     Error error;
     for (int64_t i = 0; i < tensor->shape.size[axis]; i++, reader->filled++) {
         int type = lua_rawgeti(L, -1, i + 1);
-        if (type == LUA_TNUMBER && tensor->dtype == DTYPE_FLOAT64) {
-            ((double *)tensor->data)[reader->filled] = lua_tonumber(L, -1);
-        } else if (!store_element(L, -1, tensor->dtype, tensor->data, reader->filled, &error)) {
+        bool stored =
+            type == LUA_TNUMBER && store_plain_number(L, tensor->dtype, tensor->data, reader->filled);
+        if (!stored && !store_element(L, -1, tensor->dtype, tensor->data, reader->filled, &error)) {
             reader->position.size[axis] = i;
             raise_message(L, "%s, at %s",
                           type == LUA_TTABLE ? "the table is ragged: expected a number, got a table"
@@ -121,6 +143,10 @@ static void push_nested(lua_State *L, const Tensor *tensor, int axis, int64_t *n
     for (int i = 0; i < size; i++) {
         if (axis + 1 < tensor->shape.rank) {
             push_nested(L, tensor, axis + 1, next);
+        } else if (tensor->dtype == DTYPE_FLOAT64 || tensor->dtype == DTYPE_FLOAT32) {
+            lua_pushnumber(L, load_double(tensor->dtype, tensor->data, (*next)++));
+        } else if (tensor->dtype == DTYPE_INT64) {
+            lua_pushinteger(L, load_integer(DTYPE_INT64, tensor->data, (*next)++));
         } else {
             push_scalar(L, scalar_load(tensor->dtype, tensor->data, (*next)++));
         }

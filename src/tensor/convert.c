@@ -50,3 +50,26 @@ void tensor_round(Tensor *out, const Tensor *in)
 {
     convert_all(out, in);
 }
+
+static void count_range(void *context, int64_t begin, int64_t end)
+{
+    Conversion *job = context;
+    DType to = job->out->dtype;
+    Block block;
+    for (int64_t first = begin; first < end; first += BLOCK) {
+        int64_t count = min_i64(BLOCK, end - first);
+        /* In groups of a constant size, which the compiler vectorises. */
+        for (int64_t group = 0; group < count; group += 16)
+#pragma GCC unroll 16
+            for (int64_t i = 0; i < 16; i++) block.integers[group + i] = first + group + i;
+        if (!convert_elements(to, element_at(to, job->out->data, first), DTYPE_INT64, &block, count))
+            job->refused = true;
+    }
+}
+
+bool tensor_count_up(Tensor *out)
+{
+    Conversion job = {out, NULL, false};
+    parallel_for(out->numel, GRAIN, count_range, &job);
+    return !job.refused;
+}

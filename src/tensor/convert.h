@@ -19,5 +19,8 @@ static inline bool convert_elements(DType to, void *out, DType from, const void 
 /* Fills `out`, which has as many elements as `in`. The error names the first value that does not fit. */
 bool tensor_convert(Tensor *out, const Tensor *in, Error *error);
 
+/* Fills `out` with 0, 1, 2, ... False if its dtype cannot hold them all. */
+bool tensor_count_up(Tensor *out);
+
 /* As tensor_convert to a floating dtype, but a number that is too large becomes infinite. */
 void tensor_round(Tensor *out, const Tensor *in);

@@ -16,7 +16,6 @@
 
 /* Rows this long are used where they lie, rather than gathered several to a tile. */
 enum { LONG_ROW_BYTES = 1024 };
-enum { CHEAP_GRAIN_BYTES = 128 << 10, COSTLY_GRAIN_BYTES = 32 << 10 };
 
 typedef struct {
     Operation operation;
@@ -163,11 +162,16 @@ static bool needs_tiles(const Job *job)
     return job->out->dtype != loop_result_dtype(job);
 }
 
+/* A few microseconds of work. */
+static int64_t grain_bytes(Operation operation)
+{
+    if (operation == OP_POWER) return 8 << 10;
+    return operation >= OP_SQRT && operation <= OP_LAST_ROUNDING ? 32 << 10 : 128 << 10;
+}
+
 static void run(Job *job)
 {
-    bool costly = job->operation >= OP_POWER && job->operation <= OP_LAST_ROUNDING;
-    int64_t grain =
-        (costly ? COSTLY_GRAIN_BYTES : CHEAP_GRAIN_BYTES) >> __builtin_ctz(dtype_size(job->dtype));
+    int64_t grain = grain_bytes(job->operation) >> __builtin_ctz(dtype_size(job->dtype));
     bool small = job->out->numel < 2 * grain;
     if (!needs_tiles(job)) {
         parallel_for(job->out->numel, small ? 2 * grain : grain, map_range, job);
@@ -230,10 +234,15 @@ static bool compares_across_signs(const Job *job)
            !dtype_is_float(job->in[0]->dtype) && !dtype_is_float(job->in[1]->dtype);
 }
 
-static bool is_square(const Job *job)
+/* The common powers, for which something else is faster. */
+static Operation simplest_power(const Job *job)
 {
     const Tensor *exponent = job->in[1];
-    return exponent->numel == 1 && scalar_to_double(scalar_load(exponent->dtype, exponent->data, 0)) == 2;
+    double value =
+        exponent->numel == 1 ? scalar_to_double(scalar_load(exponent->dtype, exponent->data, 0)) : 0;
+    if (value == 2) return OP_MULTIPLY;
+    if (!dtype_is_float(job->dtype)) return OP_POWER;
+    return value == 3 ? OP_CUBE : value == 0.5 ? OP_SQRT : OP_POWER;
 }
 
 /* Puts the operation in terms of those that have loops, or faster ones. */
@@ -244,9 +253,9 @@ static void reword(Job *job)
         job->operation = job->operation == OP_GREATER ? OP_LESS : OP_LESS_EQUAL;
         job->in[0] = job->in[1];
         job->in[1] = first;
-    } else if (job->operation == OP_POWER && is_square(job)) {
-        job->operation = OP_MULTIPLY;
-        job->in[1] = first;
+    } else if (job->operation == OP_POWER) {
+        job->operation = simplest_power(job);
+        if (job->operation != OP_POWER) job->in[1] = first;
     } else if (job->dtype == DTYPE_BOOL && (job->operation == OP_ADD || job->operation == OP_MULTIPLY)) {
         job->operation = job->operation == OP_ADD ? OP_MAXIMUM : OP_MINIMUM;
     }

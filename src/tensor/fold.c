@@ -11,7 +11,7 @@
 /* A long axis with few results is cut into pieces, so that threads can share it. */
 enum { GRAIN_BYTES = 256 << 10, MOST_PIECES = 16 };
 /* An extreme is looked for element by element only in a run this short. */
-enum { SEARCHED = 128, MOST_PARTS = 64 };
+enum { SEARCHED = 256, MOST_PARTS = 64 };
 
 typedef struct {
     Operation operation;
@@ -169,8 +169,9 @@ static int64_t locate(const Fold *fold, const void *run, int64_t length)
     DType dtype = fold->in->dtype;
     uint64_t extremes[MOST_PARTS + 1];
     if (length <= SEARCHED) {
-        fold->loops->fold(fold->operation, dtype, extremes, run, 1, length);
-        return fold->loops->find(run, extremes);
+        int64_t index;
+        fold->loops->locate(fold->operation, dtype, &index, run, 1, length);
+        return index;
     }
     int64_t part = round_up(max_i64(min_i64(length / 8, 1024), divide_up(length, MOST_PARTS)), SEARCHED);
     int64_t parts = length / part, rest = length % part;
@@ -186,8 +187,16 @@ static void locate_in_runs(void *context, int64_t begin, int64_t end)
 {
     const Fold *fold = context;
     int64_t *indices = fold->out->data, length = fold->span.length;
-    for (int64_t run = begin; run < end; run++)
-        indices[run] = locate(fold, element_at(fold->in->dtype, fold->in->data, run * length), length);
+    int64_t batch = length <= SEARCHED ? LOCATED_RUNS : 1;
+    for (int64_t run = begin; run < end; run += batch) {
+        const void *in = element_at(fold->in->dtype, fold->in->data, run * length);
+        if (length > SEARCHED) {
+            indices[run] = locate(fold, in, length);
+        } else {
+            fold->loops->locate(fold->operation, fold->in->dtype, indices + run, in,
+                                min_i64(batch, end - run), length);
+        }
+    }
 }
 
 void tensor_locate(Operation operation, Tensor *out, const Tensor *in, int64_t length)

@@ -168,13 +168,18 @@ static bool SIZED(fold)(Operation operation, DType dtype, void *out, const void 
     return true;
 }
 
-static int64_t SIZED(find)(const void *in, const void *element)
+static void SIZED(locate)(Operation operation, DType dtype, int64_t *out, const void *in, int64_t runs,
+                          int64_t length)
 {
-    int64_t index = 0;
-    while (((const Word *)in)[index] != *(const Word *)element) index++;
-    return index;
+    Word extremes[LOCATED_RUNS];
+    SIZED(fold)(operation, dtype, extremes, in, runs, length);
+    for (int64_t r = 0; r < runs; r++) {
+        const Word *run = (const Word *)in + r * length, *found = run;
+        while (*found != extremes[r]) found++;
+        out[r] = found - run;
+    }
 }
 
-const Loops TUNED(SIZED(loops)) = {SIZED(map), SIZED(fold), SIZED(find)};
+const Loops TUNED(SIZED(loops)) = {SIZED(map), SIZED(fold), SIZED(locate)};
 
 #undef BITS

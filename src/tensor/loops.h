@@ -5,6 +5,8 @@
 #include "base/isa.h"
 #include "tensor/operation.h"
 
+enum { LOCATED_RUNS = 32 };
+
 typedef struct {
     /* False if an integer result does not exist or fit. The mask of OP_WHERE is bool whatever the dtype, and
      * there is no OP_GREATER or OP_GREATER_EQUAL: swap the operands. */
@@ -14,8 +16,9 @@ typedef struct {
      * sum is of at most a block of elements, and of 64-bit ones if they are integers. False on overflow. */
     bool (*fold)(Operation operation, DType dtype, void *out, const void *in, int64_t runs, int64_t length);
 
-    /* The first index of an element that is known to be there. A NaN matches any other. */
-    int64_t (*find)(const void *in, const void *element);
+    /* The first index of the extreme, or of a NaN, in each of at most LOCATED_RUNS runs. */
+    void (*locate)(Operation operation, DType dtype, int64_t *out, const void *in, int64_t runs,
+                   int64_t length);
 } Loops;
 
 DECLARE_TUNED(const Loops, loops_8);

@@ -11,7 +11,7 @@ typedef struct {
     int size;
     char *out;
     const char *in;
-    Layout tiles;
+    const Layout *tiles;
     int64_t rows, columns; /* of a whole plane */
     Plane tile;
 } Move;
@@ -20,11 +20,11 @@ static void move_tiles(void *context, int64_t begin, int64_t end)
 {
     const Move *move = context;
     PlaneCopier *copy = CHOOSE_TUNED(copy_plane);
-    int last = move->tiles.rank - 1;
+    int last = move->tiles->rank - 1;
     Plane tile = move->tile;
     Cursor at;
-    cursor_seek(&at, &move->tiles, begin);
-    for (int64_t i = begin; i < end; i++, cursor_advance(&at, &move->tiles)) {
+    cursor_seek(&at, move->tiles, begin);
+    for (int64_t i = begin; i < end; i++, cursor_advance(&at, move->tiles)) {
         tile.rows = min_i64(move->tile.rows, move->rows - at.index[last - 1] * move->tile.rows);
         tile.columns = min_i64(move->tile.columns, move->columns - at.index[last] * move->tile.columns);
         copy(move->size, move->out + at.offset[TARGET] * move->size,
@@ -54,14 +54,20 @@ static void move_elements(DType dtype, void *out, const void *in, Layout *layout
     bool transposing = columns->stride[SOURCE] > 1;
     if (transposing) bring_dense_axis_inward(layout);
     int size = dtype_size(dtype);
+    if (layout->rank == 2 && rows->size * columns->size * size <= RUN_BYTES) {
+        Plane whole = {rows->size, columns->size, rows->stride[TARGET], rows->stride[SOURCE],
+                       columns->stride[SOURCE]};
+        CHOOSE_TUNED(copy_plane)(size, out, in, &whole);
+        return;
+    }
     int64_t width =
         min_i64(columns->size, transposing && rows->size > 4 ? TRANSPOSED_COLUMNS : RUN_BYTES / size);
     int64_t height = min_i64(rows->size, RUN_BYTES / (size * width));
     Plane tile = {height, width, rows->stride[TARGET], rows->stride[SOURCE], columns->stride[SOURCE]};
-    Move move = {size, out, in, .rows = rows->size, .columns = columns->size, .tile = tile};
+    Move move = {size, out, in, layout, rows->size, columns->size, tile};
     axis_coarsen(rows, height);
     axis_coarsen(columns, width);
-    move.tiles = *layout;
+
     parallel_for(layout_count(layout), GRAIN_BYTES / (size * width * height), move_tiles, &move);
 }
 
@@ -70,6 +76,14 @@ static void place_both(Layout *layout, const Shape *shape, const Tensor *out, co
     layout_init(layout, shape);
     layout_place(layout, TARGET, &out->shape);
     layout_place(layout, SOURCE, &in->shape);
+}
+
+void tensor_fill(Tensor *out, const void *element)
+{
+    Layout layout;
+    layout.rank = 1;
+    layout.axes[0] = (Axis){out->numel, {1, 0}};
+    move_elements(out->dtype, out->data, element, &layout);
 }
 
 void tensor_broadcast(Tensor *out, const Tensor *in)
@@ -83,9 +97,9 @@ void tensor_permute(Tensor *out, const Tensor *in, const int *order)
 {
     Layout layout;
     place_both(&layout, &out->shape, out, in);
-    Layout unpermuted = layout;
-    for (int i = 0; i < layout.rank; i++)
-        layout.axes[i].stride[SOURCE] = unpermuted.axes[order[i]].stride[SOURCE];
+    int64_t strides[MAX_RANK];
+    for (int i = 0; i < layout.rank; i++) strides[i] = layout.axes[i].stride[SOURCE];
+    for (int i = 0; i < layout.rank; i++) layout.axes[i].stride[SOURCE] = strides[order[i]];
     move_elements(in->dtype, out->data, in->data, &layout);
 }
 

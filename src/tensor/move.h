@@ -13,6 +13,14 @@ typedef struct {
 typedef void PlaneCopier(int size, void *restrict out, const void *restrict in, const Plane *plane);
 DECLARE_TUNED(PlaneCopier, copy_plane);
 
+/* For a plane of 4- or 8-byte elements whose row stride is 1. */
+typedef void PlaneTransposer(void *restrict out, const void *restrict in, const Plane *plane);
+DECLARE_TUNED(PlaneTransposer, transpose_plane_f32);
+DECLARE_TUNED(PlaneTransposer, transpose_plane_f64);
+
+/* Sets every element to the one at `element`. */
+void tensor_fill(Tensor *out, const void *element);
+
 void tensor_broadcast(Tensor *out, const Tensor *in);
 
 /* Axis i of `out` is axis order[i] of `in`. */

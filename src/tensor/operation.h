@@ -10,6 +10,7 @@ typedef enum {
     OP_MULTIPLY,
     OP_POWER,
     OP_DIVIDE,
+    OP_CUBE, /* stands in for a common power */
     OP_SQRT,
     OP_EXP,
     OP_EXPM1,

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "tensor/element.h"
-#include "tensor/elementary.h"
+
 #include "tensor/loops.h"
 
-#if REAL_BITS == 64
 #include "tensor/special.h"
-#endif
 
 ALWAYS_INLINE Vec maximum(Vec a, Vec b)
 {
@@ -21,6 +19,7 @@ ALWAYS_INLINE Vec apply(Operation operation, Vec a, Vec b, Vec c)
     case OP_SUBTRACT: return a - b;
     case OP_MULTIPLY: return a * b;
     case OP_DIVIDE: return a / b;
+    case OP_CUBE: return a * a * a;
     case OP_NEGATE: return -a;
     case OP_ABS: return vec_abs(a);
     case OP_SIGN: return vec_select((Bits)(vec_abs(a) > 0), with_sign_of(vec_splat(1), a), vec_abs(a));
@@ -82,63 +81,48 @@ ALWAYS_INLINE bool map_test(Operation operation, uint8_t *restrict out, const vo
     return true;
 }
 
-#if REAL_BITS == 64
 /* Whether every magnitude is from `low` up to `high`. */
-static bool all_between(const double *in, int64_t count, double low, double high)
+static bool all_between(const Real *in, int64_t count, Real low, Real high)
 {
-    int64_t inside = 0;
-    for (int64_t i = 0; i < count; i++) inside += (fabs(in[i]) >= low) & (fabs(in[i]) < high);
-    return inside == count;
+    RealBits outside = 0;
+    for (int64_t i = 0; i < count; i++) outside |= !((magnitude(in[i]) >= low) & (magnitude(in[i]) < high));
+    return !outside;
 }
 
 /* The vector functions leave the rare arguments to libm. */
-static bool redo_large_angles(double function(double), double *out, const double *in, int64_t count)
+static bool redo_large_angles(double function(double), Real *out, const Real *in, int64_t count)
 {
     if (all_between(in, count, 0, LARGEST_ANGLE)) return true;
     for (int64_t i = 0; i < count; i++)
-        if (fabs(in[i]) >= LARGEST_ANGLE) out[i] = function(in[i]);
+        if (magnitude(in[i]) >= LARGEST_ANGLE) out[i] = (Real)function(in[i]);
     return true;
 }
 
-static bool powers(double *out, const double *x, const double *y, int64_t count)
+/* In two passes, since the processor cannot overlap the iterations of one loop that does it all. */
+static void block_of_powers(Real *out, const Real *x, const Real *y, int64_t count)
 {
+    Pair logs[BLOCK / LANES];
+    for (int64_t i = 0; i < count; i += LANES)
+        logs[i / LANES] = precise_log(vec_abs(vec_load_first(x + i, min_i64(count - i, LANES))));
     for (int64_t i = 0; i < count; i += LANES) {
         int64_t width = min_i64(count - i, LANES);
-        vec_store_first(out + i, vec_pow(vec_load_first(x + i, width), vec_load_first(y + i, width)), width);
+        Vec power =
+            power_from_log(vec_load_first(x + i, width), vec_load_first(y + i, width), logs[i / LANES]);
+        vec_store_first(out + i, power, width);
     }
-    if (all_between(x, count, DBL_TRUE_MIN, INFINITY) && all_between(y, count, 0, LARGEST_EXPONENT))
-        return true;
+    if (all_between(x, count, SMALLEST_NORMAL, INFINITY) && all_between(y, count, 0, LARGEST_EXPONENT))
+        return;
     for (int64_t i = 0; i < count; i++)
-        if (x[i] == 0 || !isfinite(x[i]) || !(fabs(y[i]) < LARGEST_EXPONENT)) out[i] = pow(x[i], y[i]);
-    return true;
+        if (x[i] == 0 || !isfinite(x[i]) || !(magnitude(y[i]) < LARGEST_EXPONENT))
+            out[i] = (Real)pow((double)x[i], y[i]);
 }
 
-static bool map_special(Operation operation, double *out, const void *const *in, int64_t count)
+static bool powers(Real *out, const Real *x, const Real *y, int64_t count)
 {
-    switch (operation) {
-    case OP_SIN:
-        return map_vectors(OP_SIN, vec_sin, out, in, count) && redo_large_angles(sin, out, in[0], count);
-    case OP_COS:
-        return map_vectors(OP_COS, vec_cos, out, in, count) && redo_large_angles(cos, out, in[0], count);
-    case OP_ERF: return map_vectors(OP_ERF, vec_erf, out, in, count);
-    default: return powers(out, in[0], in[1], count);
-    }
-}
-#else
-static bool map_special(Operation operation, float *out, const void *const *in, int64_t count)
-{
-    Block operands[2], result;
-    for (int64_t first = 0; first < count; first += BLOCK) {
-        int64_t length = min_i64(BLOCK, count - first);
-        for (int k = 0; k < operation_arity(operation); k++)
-            for (int64_t i = 0; i < length; i++) operands[k].reals[i] = ((const float *)in[k])[first + i];
-        TUNED(loops_f64).map(operation, DTYPE_FLOAT64, &result, (const void *[]){operands, operands + 1},
-                             length);
-        for (int64_t i = 0; i < length; i++) out[first + i] = (float)result.reals[i];
-    }
+    for (int64_t i = 0; i < count; i += BLOCK)
+        block_of_powers(out + i, x + i, y + i, min_i64(BLOCK, count - i));
     return true;
 }
-#endif
 
 static bool map(Operation operation, DType dtype, void *out, const void *const *in, int64_t count)
 {
@@ -147,6 +131,7 @@ static bool map(Operation operation, DType dtype, void *out, const void *const *
         CASE_FOR(OP_SUBTRACT, map_simple, out, in, count);
         CASE_FOR(OP_MULTIPLY, map_simple, out, in, count);
         CASE_FOR(OP_DIVIDE, map_simple, out, in, count);
+        CASE_FOR(OP_CUBE, map_simple, out, in, count);
         CASE_FOR(OP_NEGATE, map_simple, out, in, count);
         CASE_FOR(OP_ABS, map_simple, out, in, count);
         CASE_FOR(OP_SIGN, map_simple, out, in, count);
@@ -162,6 +147,7 @@ static bool map(Operation operation, DType dtype, void *out, const void *const *
         CASE_FOR(OP_LOG, map_vectors, vec_log, out, in, count);
         CASE_FOR(OP_LOG1P, map_vectors, vec_log1p, out, in, count);
         CASE_FOR(OP_TANH, map_vectors, vec_tanh, out, in, count);
+        CASE_FOR(OP_ERF, map_vectors, vec_erf, out, in, count);
         CASE_FOR(OP_LESS, map_test, out, in, count);
         CASE_FOR(OP_LESS_EQUAL, map_test, out, in, count);
         CASE_FOR(OP_EQUAL, map_test, out, in, count);
@@ -171,7 +157,11 @@ static bool map(Operation operation, DType dtype, void *out, const void *const *
         return map_test(OP_NOT_EQUAL, out, (const void *[]){in[0], in[operation == OP_NOT_EQUAL]}, count);
     case OP_SQRT: return square_roots(out, in[0], count);
     case OP_WHERE: return TUNED(PASTE(loops, REAL_BITS)).map(operation, dtype, out, in, count);
-    default: return map_special(operation, out, in, count);
+    case OP_SIN:
+        return map_vectors(OP_SIN, vec_sin, out, in, count) && redo_large_angles(sin, out, in[0], count);
+    case OP_COS:
+        return map_vectors(OP_COS, vec_cos, out, in, count) && redo_large_angles(cos, out, in[0], count);
+    default: return powers(out, in[0], in[1], count);
     }
 }
 
@@ -192,43 +182,59 @@ ALWAYS_INLINE Real sum_run(const Real *in, int64_t length)
     return vec_sum((sums[0] + sums[1]) + (sums[2] + (sums[3] + vec_load_first(in + i, length - i))));
 }
 
-/* The largest element, after each is multiplied by 1 or -1. */
-ALWAYS_INLINE Real largest_of_run(const Real *in, int64_t length, Real sign)
+ALWAYS_INLINE Vec better(bool largest, Vec a, Vec b)
 {
-    Vec first = vec_splat(sign * in[0]), best[2] = {first, first};
+    return largest ? vec_max(a, b) : vec_min(a, b);
+}
+
+/* The comparisons may lose a NaN, so those are looked for apart. */
+ALWAYS_INLINE Real extreme_of_run(bool largest, const Real *in, int64_t length)
+{
+    Vec best = vec_load_first(in, min_i64(length, LANES));
+    if (length < LANES) best = vec_select((Bits)(lane_numbers() < (RealBits)length), best, vec_splat(in[0]));
+    unsigned nans = lanes_unordered(best, best);
     int64_t i = 0;
     for (; i + 4 * LANES <= length; i += 4 * LANES) {
-        UNROLLED
-        for (int j = 0; j < 2; j++)
-            best[j] = maximum(best[j], maximum(sign * vec_load(in + i + j * LANES),
-                                               sign * vec_load(in + i + (j + 2) * LANES)));
+        Vec a = vec_load(in + i), b = vec_load(in + i + LANES), c = vec_load(in + i + 2 * LANES),
+            d = vec_load(in + i + 3 * LANES);
+        best = better(largest, best, better(largest, better(largest, a, b), better(largest, c, d)));
+        nans |= lanes_unordered(a, b) | lanes_unordered(c, d);
     }
-    for (; i + LANES <= length; i += LANES) best[0] = maximum(best[0], sign * vec_load(in + i));
-    Vec last = sign * vec_load_first(in + i, length - i);
-    Vec all = maximum(
-        best[0], maximum(best[1], vec_select((Bits)(lane_numbers() < (RealBits)(length - i)), last, first)));
-    UNROLLED
-    for (int level = 0; level < __builtin_ctz(LANES); level++)
-        all = maximum(all, vec_swap_lanes(all, 1 << level));
-    return all[0];
+    for (; i < length && length > LANES; i += LANES) {
+        Vec a = vec_load(in + min_i64(i, length - LANES));
+        best = better(largest, best, a);
+        nans |= lanes_unordered(a, a);
+    }
+    return nans ? NAN : largest ? vec_largest(best)[0] : -vec_largest(-best)[0];
 }
 
 static bool fold(Operation operation, DType dtype, void *out, const void *in, int64_t runs, int64_t length)
 {
     (void)dtype;
-    Real *results = out, sign = operation == OP_MAXIMUM ? 1 : -1;
+    Real *results = out;
     const Real *run = in;
     for (int64_t r = 0; r < runs; r++, run += length)
-        results[r] = operation == OP_ADD ? sum_run(run, length) : sign * largest_of_run(run, length, sign);
+        results[r] = operation == OP_ADD       ? sum_run(run, length)
+                     : operation == OP_MAXIMUM ? extreme_of_run(true, run, length)
+                                               : extreme_of_run(false, run, length);
     return true;
 }
 
-static int64_t find(const void *in, const void *element)
+static int64_t find(const Real *run, int64_t length, Real wanted)
 {
-    const Real *run = in, wanted = *(const Real *)element;
-    int64_t index = 0;
-    while (run[index] != wanted && !isnan(run[index])) index++;
-    return index;
+    for (int64_t i = 0;; i += LANES) {
+        Vec x = vec_load_first(run + i, min_i64(length - i, LANES));
+        unsigned found = isnan(wanted) ? lanes_unordered(x, x) : lanes_equal(x, vec_splat(wanted));
+        if (found) return i + __builtin_ctz(found);
+    }
 }
 
-const Loops TUNED(REAL(loops)) = {map, fold, find};
+static void locate(Operation operation, DType dtype, int64_t *out, const void *in, int64_t runs,
+                   int64_t length)
+{
+    Real extremes[LOCATED_RUNS];
+    fold(operation, dtype, extremes, in, runs, length);
+    for (int64_t r = 0; r < runs; r++) out[r] = find((const Real *)in + r * length, length, extremes[r]);
+}
+
+const Loops TUNED(REAL(loops)) = {map, fold, locate};

@@ -1,4 +1,5 @@
-/* There are loops to and from float64, float32 and int64; any other pair goes through one of those. */
+/* There are loops to and from float64, float32 and int64, and between bytes and int32. Any other pair goes
+ * through one of the first three. */
 #include "base/bits.h"
 #include "tensor/convert.h"
 #include "tensor/element.h"
@@ -20,6 +21,22 @@ ALWAYS_INLINE bool to_int64s(DType from, int64_t *restrict out, const void *rest
 {
     for (int64_t i = 0; i < count; i++) out[i] = load_integer(from, in, i);
     return true;
+}
+
+ALWAYS_INLINE bool to_int32s(DType from, int32_t *restrict out, const void *restrict in, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) out[i] = (int32_t)load_integer(from, in, i);
+    return true;
+}
+
+ALWAYS_INLINE bool from_int32s(DType to, void *restrict out, const uint32_t *restrict in, int64_t count)
+{
+    uint32_t lowest = (uint32_t)integer_lowest(to), seen = 0;
+    for (int64_t i = 0; i < count; i++) {
+        store_bits(integer_size(to), out, i, in[i]);
+        seen |= in[i] - lowest;
+    }
+    return seen <= (uint32_t)integer_highest(to) - lowest;
 }
 
 ALWAYS_INLINE bool from_int64s(DType to, void *restrict out, const int64_t *restrict in, int64_t count)
@@ -163,6 +180,10 @@ bool TUNED(convert_elements)(DType to, void *restrict out, DType from, const voi
     } else if (to == DTYPE_UINT64 && from == DTYPE_FLOAT64) {
         return doubles_to_integers(DTYPE_UINT64, out, in, count);
     }
+    if (to == DTYPE_INT32 && from == DTYPE_UINT8) return to_int32s(DTYPE_UINT8, out, in, count);
+    if (to == DTYPE_INT32 && from == DTYPE_INT8) return to_int32s(DTYPE_INT8, out, in, count);
+    if (from == DTYPE_INT32 && to == DTYPE_UINT8) return from_int32s(DTYPE_UINT8, out, in, count);
+    if (from == DTYPE_INT32 && to == DTYPE_INT8) return from_int32s(DTYPE_INT8, out, in, count);
     bool fits = true;
     for (int64_t i = 0; i < count; i += BLOCK)
         fits &= convert_block(to, element_at(to, out, i), from, element_at(from, in, i),

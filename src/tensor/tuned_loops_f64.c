@@ -1,2 +1,3 @@
 #define REAL_BITS 64
 #include "tensor/real_loops.h"
+#include "tensor/real_transpose.h"

@@ -20,7 +20,14 @@ ALWAYS_INLINE void copy_row(int size, void *restrict out, const void *restrict i
         uint64_t bits = load_bits(size, in, 0);
         for (int64_t i = 0; i < count; i++) store_bits(size, out, i, bits);
     } else {
-        for (int64_t i = 0; i < count; i++) store_bits(size, out, i, load_bits(size, in, i * stride));
+        /* Whole words of small elements take fewer stores. */
+        int64_t group = 8 / size, i = 0;
+        for (; size < 4 && i + group <= count; i += group) {
+            uint64_t word = 0;
+            for (int j = 0; j < group; j++) word |= load_bits(size, in, (i + j) * stride) << 8 * size * j;
+            memcpy((char *)out + i * size, &word, sizeof word);
+        }
+        for (; i < count; i++) store_bits(size, out, i, load_bits(size, in, i * stride));
     }
 }
 
@@ -37,6 +44,11 @@ ALWAYS_INLINE void copy_sized(int size, char *restrict out, const char *restrict
 
 void TUNED(copy_plane)(int size, void *restrict out, const void *restrict in, const Plane *plane)
 {
+    if (size >= 4 && plane->row_stride == 1 && plane->column_stride > 1 &&
+        min_i64(plane->rows, plane->columns) > 4) {
+        (size == 4 ? TUNED(transpose_plane_f32) : TUNED(transpose_plane_f64))(out, in, plane);
+        return;
+    }
     switch (size) {
     case 1: copy_sized(1, out, in, *plane); break;
     case 2: copy_sized(2, out, in, *plane); break;

@@ -3,6 +3,7 @@ local group = ...
 
 local SIZES = { tiny = { 2, 5 }, cache = { 70, 101 }, memory = { 1500, 2001 } }
 local F32, I32, I64, U8 = { dtype = "float32" }, { dtype = "int32" }, { dtype = "int64" }, { dtype = "uint8" }
+local SUMMED_F32 = { dtype = "float32", tolerance = 1e-4 }
 local UNCHECKED, LISTS = { tolerance = false }, { tolerance = false, lists = true }
 
 local function draw(shape, dtype)
@@ -112,13 +113,13 @@ local function reductions(names, options, rows)
   end
   return rows
 end
-declare("tensor reductions", EVERY_SIZE, reductions("sum max argmax cumsum", {}, reductions("sum", F32, {})))
+declare("tensor reductions", EVERY_SIZE, reductions("sum max argmax cumsum", {}, reductions("sum", SUMMED_F32, {})))
 declare("tensor reductions", { "cache" }, reductions("mean", {}, reductions("sum max", U8, {})))
 
 declare("tensor short rows", { { 30000, 3 }, { 5000, 17 }, { 3, 30000 } }, reductions("sum max argmax", {}, {
   { "x - row", "x - row" },
   { "x - column", "x - column" },
-  { "x - column", "x - column", U8 },
+  { "x + column", "x + column", U8 },
   { "x:transpose(0, 1)", "x.T.copy()" },
 }))
 
