@@ -16,7 +16,7 @@ void parallel_for(int64_t count, int64_t grain, ParallelTask *task, void *contex
  * is a power of two, or all of the items if they take less time than handing some over would. */
 static inline int64_t parallel_memory_grain(int64_t count, int64_t bytes)
 {
-    enum { SHARED_FROM_BYTES = 256 << 10, GRAIN_BYTES = 64 << 10 };
+    enum { SHARED_FROM_BYTES = 400 << 10, GRAIN_BYTES = 64 << 10 };
     if (count * bytes < SHARED_FROM_BYTES) return count;
     return max_i64(GRAIN_BYTES >> (63 - __builtin_clzll((uint64_t)bytes)), 1);
 }

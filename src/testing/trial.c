@@ -61,7 +61,7 @@ static void open_output(Output *output, DType dtype, const Shape *shape)
 static void run_kernel(Kernel *kernel, Call *call, const Trial *trial, Output *outputs, int which)
 {
     Error error;
-    for (int i = 0; call->op->outputs[i].name; i++) {
+    for (int i = 0; outputs[i].tensors[which].data; i++) {
         Tensor *tensor = &outputs[i].tensors[which];
         memset(tensor->data, FILLER + which, tensor_bytes(tensor));
         call->out[i] = trial->skipped >> i & 1 ? NULL : tensor;
@@ -71,7 +71,7 @@ static void run_kernel(Kernel *kernel, Call *call, const Trial *trial, Output *o
 
 static void run_tuned(Call *call, Trial *trial, const Room *rooms, Output *outputs, int which)
 {
-    for (int i = 0; call->op->inputs[i].name; i++) {
+    for (int i = 0; rooms[i].start; i++) {
         Tensor *input = &trial->in[i];
         input->data = memmove(place_in(rooms[i], input, which == AT_END), input->data, tensor_bytes(input));
     }
@@ -104,7 +104,7 @@ static void check_levels(Call *call, Trial *trial, const Room *rooms, Output *ou
         isa_cap(level);
         run_tuned(call, trial, rooms, outputs, AT_END);
         run_tuned(call, trial, rooms, outputs, AT_START);
-        for (int i = 0; call->op->outputs[i].name; i++) {
+        for (int i = 0; outputs[i].tensors[EXPECTED].data; i++) {
             const char *fault = call->out[i] ? fault_in(trial, i, &outputs[i]) : NULL;
             if (!fault) continue;
             ck_abort_msg("%s at %s: %s %s for %s %s and %s, attribute %" PRId64 " (of %d)", trial->op,
@@ -119,7 +119,7 @@ void trial_run(Trial *trial, Random *random)
 {
     Call call = {.op = registry_find(trial->op), .has_data = true, .attrs = {trial->attr}};
     int input_count = slot_count(call.op->inputs), output_count = slot_count(call.op->outputs);
-    Room rooms[MAX_SLOTS] = {0};
+    Room rooms[MAX_SLOTS + 1] = {0};
     for (int i = 0; i < input_count; i++) {
         trial->in[i] = tensor_over(NULL, trial->dtype, &trial->shapes[i]);
         rooms[i] = open_room(tensor_bytes(&trial->in[i]));
@@ -128,7 +128,7 @@ void trial_run(Trial *trial, Random *random)
         call.in[i] = &trial->in[i];
     }
     Shape shapes[MAX_SLOTS];
-    Output outputs[MAX_SLOTS];
+    Output outputs[MAX_SLOTS + 1] = {0};
     Error error;
     if (!plan_call(&call, shapes, &error)) ck_abort_msg("%s: %s", trial->op, error.message);
     for (int i = 0; i < output_count; i++)

@@ -45,7 +45,7 @@ END_TEST
 START_TEST(an_output_large_enough_to_stream)
 {
     Random random = random_from_integer(4);
-    try_reverse(&random, DTYPE_INT64, (Shape){3, {1051, 1001, 3}}, 2);
+    try_reverse(&random, DTYPE_INT64, (Shape){3, {151, 7, 3001}}, 2);
 }
 END_TEST
 

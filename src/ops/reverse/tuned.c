@@ -35,6 +35,7 @@ bool TUNED(reverse_tuned)(const Call *call, Error *error)
     Job job;
     job.out = call->out[0]->data;
     TUNED(rearrange_plan)(&job.plan, x->data, dtype_size(x->dtype), &x->shape, reverse_flipped_axes(call), 0);
-    parallel_for(bytes, parallel_memory_grain(bytes, 2), worth_streaming(2 * bytes) ? stream_range : write_range, &job);
+    parallel_for(bytes, parallel_memory_grain(bytes, 2),
+                 worth_streaming(2 * bytes) ? stream_range : write_range, &job);
     return true;
 }

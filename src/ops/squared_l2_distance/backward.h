@@ -17,10 +17,13 @@ typedef struct {
 /* Where the gradients of a piece go. Any may be NULL. */
 typedef struct {
     Real *dx, *dy, *sums;
+    int64_t ahead; /* from an element to the one that is summed with it next */
 } Targets;
 
 ALWAYS_INLINE void emit(Targets to, const Real *sub, Vec scale, int64_t at, int64_t count)
 {
+    /* Summing walks down the rows, where the hardware sees no stream to follow. */
+    if (to.sums) __builtin_prefetch(sub + at + to.ahead);
     /* Doubling comes last, so nothing overflows unless the result does. */
     Vec gradient = scale * load_some(sub + at, count) * 2;
     if (to.dx) store_some(to.dx + at, gradient, count);
@@ -68,7 +71,7 @@ static void wide_gradients(const Backward *job, const Piece *piece, Targets to)
 static void backward_piece(const Backward *job, Piece piece, Real *sums)
 {
     _Alignas(CACHE_LINE) Real dx_stage[PIECE_LENGTH], dy_stage[PIECE_LENGTH];
-    Targets to = {.sums = sums};
+    Targets to = {.sums = sums, .ahead = job->cuts.band_rows * job->cuts.width};
     if (job->dx) to.dx = job->streaming ? dx_stage : job->dx + piece.start;
     if (job->dy) to.dy = job->streaming ? dy_stage : job->dy + piece.start;
     (job->cuts.width < WIDE_ROW ? narrow_gradients : wide_gradients)(job, &piece, to);
