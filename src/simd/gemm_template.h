@@ -179,9 +179,8 @@ static void multiply_by_column(void *context, int64_t begin, int64_t end)
     }
 }
 
-void TUNED(REAL(gemm))(const Gemm *g)
+static void multiply_whole(const Gemm *g)
 {
-    if (g->m == 0 || g->n == 0) return;
     /* Reading an operand costs about as much as a tile's worth of products with it. */
     double tasks = (double)max_i64(g->m, TILE_ROWS) * (double)max_i64(g->n, LANES) * (double)g->k / TASK_WORK;
     if (g->k == 0) {
@@ -195,4 +194,52 @@ void TUNED(REAL(gemm))(const Gemm *g)
         int64_t most = (g->m <= TILE_ROWS ? 1 : 8) * parallel_threads();
         multiply_in_parallel(g, tasks < (double)most ? (int64_t)tasks : most);
     }
+}
+
+/* A small C gives threads nothing to share, so a long sum is cut into pieces instead, by its length alone. */
+enum { SMALL_RESULT = 256, MOST_PIECES = 16, SHORTEST_PIECE = 8192 };
+
+typedef struct {
+    const Gemm *product;
+    int64_t length;
+    Real sums[MOST_PIECES][SMALL_RESULT];
+} Pieces;
+
+static void multiply_pieces(void *context, int64_t begin, int64_t end)
+{
+    Pieces *pieces = context;
+    const Gemm *g = pieces->product;
+    for (int64_t i = begin; i < end; i++) {
+        Gemm piece = *g;
+        piece.k = min_i64(pieces->length, g->k - i * pieces->length);
+        piece.a = element_of_a(g, 0, i * pieces->length);
+        piece.b = element_of_b(g, i * pieces->length, 0);
+        piece.c = pieces->sums[i];
+        piece.ldc = g->n;
+        piece.accumulate = false;
+        multiply_whole(&piece);
+    }
+}
+
+__attribute__((noinline)) static void multiply_in_pieces(const Gemm *g)
+{
+    Pieces pieces;
+    pieces.product = g;
+    pieces.length = max_i64(SHORTEST_PIECE, round_up(divide_up(g->k, MOST_PIECES), DEPTH));
+    int64_t count = divide_up(g->k, pieces.length);
+    parallel_for(count, 1, multiply_pieces, &pieces);
+    for (int64_t at = 0; at < g->m * g->n; at++) {
+        Real sum = 0, *c = (Real *)g->c + at / g->n * g->ldc + at % g->n;
+        for (int64_t i = 0; i < count; i++) sum += pieces.sums[i][at];
+        *c = g->accumulate ? *c + sum : sum;
+    }
+}
+
+void TUNED(REAL(gemm))(const Gemm *g)
+{
+    if (g->m == 0 || g->n == 0) return;
+    if (g->k >= 4 * SHORTEST_PIECE && g->m * g->n <= SMALL_RESULT)
+        multiply_in_pieces(g);
+    else
+        multiply_whole(g);
 }

@@ -99,6 +99,7 @@ START_TEST(matches_plain_loops_and_leaves_padding_alone)
 {
     for (int trial = 0; trial < 600; trial++) {
         int64_t m = random_size(), n = random_size(), k = random_size();
+        if (m * n < 40 && below(3) == 0) k += 32760 + 100000 * below(2);
         if (m * n * k > 3000000) continue;
         bool wide = trial % 2;
         Gemm g = random_product(m, n, k, wide, 1);
@@ -109,7 +110,8 @@ START_TEST(matches_plain_loops_and_leaves_padding_alone)
 
 START_TEST(gives_the_same_bits_on_any_number_of_threads)
 {
-    static const int64_t sizes[][3] = {{130, 150, 270}, {3, 700, 300}, {900, 1, 300}, {400, 9, 260}};
+    static const int64_t sizes[][3] = {
+        {130, 150, 270}, {3, 700, 300}, {900, 1, 300}, {400, 9, 260}, {3, 2, 40000}};
     for (int trial = 0; trial < 4 * COUNT_OF(sizes); trial++) {
         const int64_t *size = sizes[trial / 4];
         bool wide = trial % 2;
