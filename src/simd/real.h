@@ -167,8 +167,11 @@ ALWAYS_INLINE Vec vec_largest(Vec vector)
 
 ALWAYS_INLINE bool any_lane(Bits mask)
 {
-    UNROLLED
-    for (int level = 0; level < __builtin_ctz(LANES); level++)
-        mask |= (Bits)vec_swap_lanes((Vec)mask, 1 << level);
-    return mask[0] != 0;
+#if defined(__AVX512F__)
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(__AVX2__)
+    return _mm256_movemask_epi8((__m256i)mask) != 0;
+#else
+    return (((VecU64)mask)[0] | ((VecU64)mask)[1]) != 0;
+#endif
 }

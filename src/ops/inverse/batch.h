@@ -1,4 +1,4 @@
-/* Sharing a batch of matrices among threads. */
+/* Going through a batch of matrices. */
 #pragma once
 
 #include "base/parallel.h"
@@ -22,4 +22,13 @@ ALWAYS_INLINE void for_matrices(Matrices batch, int64_t group, ParallelTask *tas
     int64_t left_over = batch.n >= SHARED_ORDER ? batch.count % parallel_threads() : 0;
     parallel_for(batch.count - left_over, round_up(divide_up(task_work, work), group), task, context);
     if (left_over > 0) task(context, batch.count - left_over, batch.count);
+}
+
+/* Fetches what follows `count` elements that are about to be used out of order, which defeats the CPU's own
+ * prefetching. Asking for memory past the end of a buffer is harmless. */
+ALWAYS_INLINE void prefetch_ahead(const Real *elements, int64_t count)
+{
+    int64_t bytes = count * (int64_t)sizeof(Real);
+    uintptr_t ahead = (uintptr_t)elements + max_i64(bytes, 2048);
+    for (int64_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch((const void *)(ahead + at));
 }

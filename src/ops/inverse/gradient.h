@@ -10,7 +10,7 @@
 
 #include <stdatomic.h>
 
-enum { LARGEST_GRADIENT_IN_LANES = 7, LARGEST_GRADIENT_IN_CACHE = 64 };
+enum { LARGEST_GRADIENT_IN_LANES = 8, LARGEST_PREFETCHED = 16, LARGEST_GRADIENT_IN_CACHE = 64 };
 
 typedef struct {
     const Real *b, *g;
@@ -61,6 +61,7 @@ static void small_gradients(void *context, int64_t begin, int64_t end)
     case 4: gradient_in_lanes(job, begin, end, 4); break;
     case 5: gradient_in_lanes(job, begin, end, 5); break;
     case 6: gradient_in_lanes(job, begin, end, 6); break;
+    case 7: gradient_in_lanes(job, begin, end, 7); break;
     default: gradient_in_lanes(job, begin, end, LARGEST_GRADIENT_IN_LANES);
     }
 }
@@ -75,6 +76,11 @@ static void middle_gradients(void *context, int64_t begin, int64_t end)
     Block right = {n, width, n, NULL, transposed, product, n, 1, width, STRIP, width, .alpha = 1};
     Block left = {n, n, n, transposed, product, NULL, width, 1, width, STRIP, n, .alpha = -1};
     for (int64_t at = begin * n * n; at < end * n * n; at += n * n) {
+        if (n <= LARGEST_PREFETCHED) {
+            prefetch_ahead(job->b + at, n * n);
+            prefetch_ahead(job->g + at, n * n);
+            prefetch_ahead(job->result + at, n * n);
+        }
         for (int64_t i = 0; i < n; i += LANES)
             transpose_rows(transposed + i, width, job->b + at + i * n, n, n - i, n);
         right.a = job->g + at;
@@ -106,7 +112,7 @@ static void large_gradients(void *context, int64_t begin, int64_t end)
 bool TUNED(REAL(gradient))(const void *output, const void *d_output, void *d_input, Matrices batch)
 {
     GradientJob job = {output, d_output, d_input, batch.n, true};
-    if (batch.n <= LARGEST_GRADIENT_IN_LANES)
+    if (batch.n <= LARGEST_GRADIENT_IN_LANES && batch.count * 16 >= batch.n * batch.n)
         for_matrices(batch, LANES, small_gradients, &job);
     else
         for_matrices(batch, 1, batch.n <= LARGEST_GRADIENT_IN_CACHE ? middle_gradients : large_gradients,

@@ -235,6 +235,25 @@ START_TEST(refuses_singular_matrices_that_rounding_hides)
     for (int trial = 0; trial < 4; trial++) for_every_method(check_hidden_singularity);
 }
 
+/* Wilkinson's matrix, transposed and roughened so that its arithmetic is not exact. Its last row doubles at
+ * every step.
+ */
+START_TEST(notices_growing_pivots)
+{
+    for (int64_t n = 16; n <= 26; n += 5) {
+        Tensor a = guarded(DTYPE_FLOAT32, 16, n);
+        for (int64_t at = 0; at < a.numel; at++) {
+            int64_t row = at / n % n, column = at % n;
+            set(&a, at,
+                row == column  ? 1
+                : row == n - 1 ? 0.5 + uniform() / 4
+                : row < column ? uniform() / 64 - 0.98
+                               : 0);
+        }
+        assert_matches_reference(&a, NULL);
+    }
+}
+
 /* Scales the rows (axis 1) or the columns (axis 2) of each matrix by powers of two, and its inverse to match.
  */
 static void scale_exactly(Tensor *a, Tensor *inverse, int axis, const int *exponents, int sign)
@@ -350,5 +369,5 @@ START_TEST(gives_the_same_bits_on_any_number_of_threads)
 
 TEST_SUITE(inverse, inverts_like_the_reference, differentiates_like_the_reference,
            names_the_lowest_index_at_fault, refuses_singular_matrices_that_rounding_hides,
-           is_unmoved_by_scaled_rows_or_columns, is_as_accurate_as_lapack,
+           notices_growing_pivots, is_unmoved_by_scaled_rows_or_columns, is_as_accurate_as_lapack,
            gives_the_same_bits_on_any_number_of_threads)

@@ -9,8 +9,15 @@
 /* With fewer lanes, vectors along the rows take the lead at a lower order. */
 enum { LARGEST_IN_LANES = LANES >= 8 ? 16 : LANES >= 4 ? 12 : 8, LARGEST_IN_REGISTERS = 4 };
 
+/* What guides and checks the choice of pivots. */
+typedef struct {
+    Vec weights[LARGEST_IN_LANES];    /* of the columns */
+    Vec row_scales[LARGEST_IN_LANES]; /* the reciprocal of each row's sum of magnitudes */
+    Vec growth;                       /* the largest weighted pivot so far, on its row's scale */
+} Pivoting;
+
 /* Copies the group to `copy`, and returns the sum of its magnitudes. */
-ALWAYS_INLINE Vec weigh_group(const Vec *a, Vec *copy, Vec *weights, int n)
+ALWAYS_INLINE Vec weigh_group(const Vec *a, Vec *copy, Pivoting *pivoting, int n)
 {
     Vec total = {0}, sums[LARGEST_IN_LANES];
     UNROLLED
@@ -20,7 +27,7 @@ ALWAYS_INLINE Vec weigh_group(const Vec *a, Vec *copy, Vec *weights, int n)
         UNROLLED
         for (int j = 1; j < n; j++) row_sum += vec_abs(a[i * n + j]);
         total += row_sum;
-        Vec scale = rough_reciprocal(row_sum);
+        Vec scale = pivoting->row_scales[i] = rough_reciprocal(row_sum);
         UNROLLED
         for (int j = 0; j < n; j++) {
             sums[j] = vec_fma(vec_abs(a[i * n + j]), scale, sums[j]);
@@ -28,42 +35,62 @@ ALWAYS_INLINE Vec weigh_group(const Vec *a, Vec *copy, Vec *weights, int n)
         }
     }
     UNROLLED
-    for (int j = 0; j < n; j++) weights[j] = rough_reciprocal(sums[j]);
+    for (int j = 0; j < n; j++) pivoting->weights[j] = rough_reciprocal(sums[j]);
+    pivoting->growth = (Vec){0};
     return total;
 }
 
-/* Returns the pivots of row k. Sets chosen[j], for j > k, in the lanes whose pivot is in column j. */
-ALWAYS_INLINE Vec choose_pivots(const Vec *row, Vec *weights, Bits *chosen, int k, int n)
+/* Returns the pivots of row k. Sets chosen[j], for j > k, in the lanes whose pivot is in column j, and
+ * chosen[k] in all of those. */
+ALWAYS_INLINE Vec choose_pivots(const Vec *row, Pivoting *pivoting, Bits *chosen, int k, int n)
 {
-    Vec pivot = row[k], best = vec_abs(pivot) * weights[k];
+    Vec *weights = pivoting->weights, pivot = row[k], best = vec_abs(pivot) * weights[k];
     for (int j = k + 1; j < n; j++) {
         Vec score = vec_abs(row[j]) * weights[j];
         chosen[j] = (Bits)(score > best);
         pivot = vec_select(chosen[j], row[j], pivot);
         best = vec_max(score, best);
     }
+    pivoting->growth = vec_max(best * pivoting->row_scales[k], pivoting->growth);
     Bits later = {0};
     for (int j = n - 1; j > k; j--) {
         chosen[j] &= ~later;
         later |= chosen[j];
         weights[j] = vec_select(chosen[j], weights[k], weights[j]);
     }
+    chosen[k] = later;
     return pivot;
 }
 
-/* Moves the pivot column to k, and eliminates with it. */
-ALWAYS_INLINE void eliminate_in_lanes(Vec *a, Vec *weights, Bits *chosen, int k, int n)
+/* Diagonally dominant matrices need no exchanges, which are half the work. In registers a branch would cost
+ * more. */
+ALWAYS_INLINE bool needs_exchange(const Bits *chosen, int k, int n)
 {
-    Vec *row = a + k * n, reciprocal = 1 / choose_pivots(row, weights, chosen, k, n);
+    return n <= LARGEST_IN_REGISTERS || any_lane(chosen[k]);
+}
+
+ALWAYS_INLINE void update_column(Vec *a, const Vec *pivot_column, Vec reciprocal, int k, int j, int n)
+{
+    Vec factor = a[k * n + j] * reciprocal;
+    UNROLLED
+    for (int i = 0; i < n; i++) a[i * n + j] = vec_fma(-factor, pivot_column[i], a[i * n + j]);
+    a[k * n + j] = factor;
+}
+
+/* Moves the pivot column to k, and eliminates with it. */
+ALWAYS_INLINE void eliminate_in_lanes(Vec *a, Pivoting *pivoting, Bits *chosen, int k, int n)
+{
+    Vec *row = a + k * n, reciprocal = 1 / choose_pivots(row, pivoting, chosen, k, n);
     Vec column[LARGEST_IN_LANES];
     UNROLLED
     for (int i = 0; i < n; i++) column[i] = a[i * n + k];
-    for (int j = k + 1; j < n; j++) {
+    int exchanged_end = needs_exchange(chosen, k, n) ? n : k + 1;
+    for (int j = k + 1; j < exchanged_end; j++) {
         Bits mask = chosen[j];
         UNROLLED
         for (int i = 0; i < n; i++) column[i] = vec_select(mask, a[i * n + j], column[i]);
     }
-    for (int j = k + 1; j < n; j++) {
+    for (int j = k + 1; j < exchanged_end; j++) {
         Bits mask = chosen[j];
         Vec factor = vec_select(mask, row[k], row[j]) * reciprocal;
         UNROLLED
@@ -71,12 +98,8 @@ ALWAYS_INLINE void eliminate_in_lanes(Vec *a, Vec *weights, Bits *chosen, int k,
             a[i * n + j] = vec_fma(-factor, column[i], vec_select(mask, a[i * n + k], a[i * n + j]));
         row[j] = factor;
     }
-    for (int j = 0; j < k; j++) {
-        Vec factor = row[j] * reciprocal;
-        UNROLLED
-        for (int i = 0; i < n; i++) a[i * n + j] = vec_fma(-factor, column[i], a[i * n + j]);
-        row[j] = factor;
-    }
+    /* The remaining columns: from there to the end, and round to k. */
+    for (int j = exchanged_end; j < n + k; j++) update_column(a, column, reciprocal, k, j < n ? j : j - n, n);
     UNROLLED
     for (int i = 0; i < n; i++) a[i * n + k] = vec_fma(-reciprocal, column[i], (Vec){0});
     row[k] = reciprocal;
@@ -85,6 +108,7 @@ ALWAYS_INLINE void eliminate_in_lanes(Vec *a, Vec *weights, Bits *chosen, int k,
 /* An exchange of a matrix's columns is undone on its inverse's rows. */
 ALWAYS_INLINE void exchange_rows(Vec *a, const Bits *chosen, int k, int n)
 {
+    if (!needs_exchange(chosen, k, n)) return;
     Vec row[LARGEST_IN_LANES];
     UNROLLED
     for (int j = 0; j < n; j++) row[j] = a[k * n + j];
@@ -122,22 +146,24 @@ ALWAYS_INLINE Bits judge_group(const Vec *a, const Vec *inverse, Vec magnitudes,
 ALWAYS_INLINE Bits invert_group(const Real *input, Real *output, int64_t count, int n)
 {
     enum { MOST = LARGEST_IN_LANES * LARGEST_IN_LANES };
-    Vec a[MOST], b[MOST], weights[LARGEST_IN_LANES];
+    Vec a[MOST], b[MOST];
+    Pivoting pivoting;
     Bits chosen[LARGEST_IN_LANES][LARGEST_IN_LANES];
     load_group(a, input, n * n, count);
-    Vec magnitudes = weigh_group(a, b, weights, n);
+    Vec magnitudes = weigh_group(a, b, &pivoting, n);
     if (n <= LARGEST_IN_REGISTERS) {
         UNROLLED
-        for (int k = 0; k < n; k++) eliminate_in_lanes(b, weights, chosen[k], k, n);
+        for (int k = 0; k < n; k++) eliminate_in_lanes(b, &pivoting, chosen[k], k, n);
         UNROLLED
         for (int k = n - 2; k >= 0; k--) exchange_rows(b, chosen[k], k, n);
     } else {
         ROLLED
-        for (int k = 0; k < n; k++) eliminate_in_lanes(b, weights, chosen[k], k, n);
+        for (int k = 0; k < n; k++) eliminate_in_lanes(b, &pivoting, chosen[k], k, n);
         ROLLED
         for (int k = n - 2; k >= 0; k--) exchange_rows(b, chosen[k], k, n);
     }
-    Bits doubts = judge_group(a, b, magnitudes, n) & (Bits)(matrix_numbers(n * n) < (RealBits)count);
+    Bits doubts = judge_group(a, b, magnitudes, n) | (Bits)(pivoting.growth > safe_growth(n));
+    doubts &= (Bits)(matrix_numbers(n * n) < (RealBits)count);
     b[0] = vec_select(doubts, vec_splat(NAN), b[0]);
     store_group(b, output, n * n, count);
     return doubts;

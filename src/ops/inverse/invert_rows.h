@@ -49,6 +49,7 @@ static void read_band(const Inversion *job, int64_t band)
         Vec scale = rough_reciprocal(vec_splat(row_sum));
         for (int64_t j = 0; j < e.width; j += LANES)
             vec_store(column_sums + j, vec_fma(vec_abs(vec_load(row + j)), scale, vec_load(column_sums + j)));
+        e.limits[i] = safe_growth(e.n) * row_sum;
         magnitudes += row_sum;
     }
     job->sums[band] = (Sums){magnitudes, 0};
@@ -142,13 +143,14 @@ static bool allocate_inversion(Inversion *job, int64_t n)
     /* Rows a large power of two apart would compete for the same cache sets. */
     int64_t stride = width * sizeof(Real) % 512 == 0 ? width + CACHE_LINE / (int)sizeof(Real) : width;
     int64_t padded = (n + BASE_ROWS) * stride;
-    int64_t reals = bands * width * (LANES + 1) + padded + elimination_elements(n, stride);
+    int64_t reals = bands * width * (LANES + 1) + width + padded + elimination_elements(n, stride);
     Vec *columns = scratch_alloc(reals * sizeof(Real) + bands * sizeof(Sums) + 2 * width * sizeof(int32_t));
     if (!columns) return false;
-    Real *weights = (Real *)(columns + bands * width), *rows = weights + bands * width;
+    Real *weights = (Real *)(columns + bands * width), *limits = weights + bands * width,
+         *rows = limits + width;
     Sums *sums = (Sums *)((Real *)columns + reals);
     int32_t *pivots = (int32_t *)(sums + bands);
-    *job = (Inversion){.e = {n, width, stride, rows, weights, pivots},
+    *job = (Inversion){.e = {n, width, stride, rows, weights, limits, pivots},
                        .bands = bands,
                        .row_of_pivot = pivots + width,
                        .columns = columns,

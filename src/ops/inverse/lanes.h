@@ -1,6 +1,7 @@
 /* Groups of small matrices, one per lane: vector i of a group holds element i of each. */
 #pragma once
 
+#include "ops/inverse/batch.h"
 #include "simd/transpose.h"
 
 /* Whether whole matrices of `size` elements fill a vector exactly, so that a group is read in order. */
@@ -55,6 +56,7 @@ __attribute__((noinline)) static void store_large_group(const Vec *group, Real *
  * LANES vectors at least. */
 ALWAYS_INLINE void load_group(Vec *group, const Real *from, int size, int64_t count)
 {
+    if (!fills_vectors(size) && count == LANES) prefetch_ahead(from, size * LANES);
     if (fills_vectors(size)) {
         UNROLLED
         for (int i = 0; i < size; i++)
@@ -72,6 +74,7 @@ ALWAYS_INLINE void load_group(Vec *group, const Real *from, int size, int64_t co
 /* The reverse of load_group. It spoils the group. */
 ALWAYS_INLINE void store_group(Vec *group, Real *to, int size, int64_t count)
 {
+    if (!fills_vectors(size) && count == LANES) prefetch_ahead(to, size * LANES);
     if (fills_vectors(size)) {
         transpose_squares(group, size);
         UNROLLED

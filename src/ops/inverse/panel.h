@@ -22,6 +22,7 @@ typedef struct {
     int64_t n, width, stride; /* width is n rounded up to whole vectors */
     Real *rows;               /* padded with zeros, to the width and by BASE_ROWS rows */
     Real *weights;            /* of the columns; zero once used */
+    Real *limits;             /* on each row's weighted pivot */
     int32_t *pivots;          /* the column of each row's pivot */
 } Elimination;
 
@@ -92,7 +93,7 @@ static bool factor_base(const Elimination *e, Rows base, Real *upper)
     for (int k = 0; k < BASE_ROWS; k++) {
         if (k < count) {
             Vec best = vec_largest(keys);
-            if (!isnormal(best[0])) return false;
+            if (!isnormal(best[0]) || best[0] > e->limits[base.begin + k]) return false;
             pivots[k] = (int32_t)(((Bits)best)[0] & column_bits);
             keys = eliminate_column(e, rows + k * stride, BASE_ROWS - 1 - k, pivots[k], column_bits);
         }

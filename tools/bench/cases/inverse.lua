@@ -1,8 +1,8 @@
 local group = ...
 
--- Gaussian, but for a diagonal that keeps every member of a large batch far from singular.
+-- Every member of a large batch is far from singular, yet needs pivoting: its large entries lie on the antidiagonal.
 local function matrices(count, n, dtype)
-  return randn({ count, n, n }, dtype) + eye(n, dtype) * (2 + 2 * math.sqrt(n))
+  return randn({ count, n, n }, dtype) + ops.reverse(eye(n, dtype), { axis = 0 }) * (4 + 2 * math.sqrt(n))
 end
 
 local function for_each_size(sizes, declare)
@@ -26,7 +26,8 @@ local function inverse_cases(name, goal, sizes)
       peers = {
         numpy = "np.linalg.inv(a)",
         scipy = "scipy.linalg.inv(a, check_finite=False)",
-        torch = "torch.linalg.inv(a)",
+        -- Once its thread count has been set, PyTorch fails inside MKL on a batch of large matrices.
+        torch = count > 1 and n > 128 and "torch.stack([torch.linalg.inv(m) for m in a])" or "torch.linalg.inv(a)",
       },
       flops = 2 * count * n ^ 3,
       budget = count == 1 and n <= 4 and 0.3e-6 or nil,
