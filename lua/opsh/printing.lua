@@ -40,7 +40,9 @@ local function edge_for(shape)
     for _, size in ipairs(shape) do
       count = count * math.min(size, 2 * edge)
     end
-    if count <= SHOWN_IN_FULL * (edge == SHOWN_IN_FULL and 1 or 2) then return edge end
+    if count <= SHOWN_IN_FULL * (edge == SHOWN_IN_FULL and 1 or 2) then
+      return edge
+    end
   end
   return 1
 end
@@ -140,13 +142,17 @@ end
 ---@param rank integer
 ---@return string
 local function render(node, texts, depth, rank)
-  if type(node) ~= "table" then return texts[node] or GAP end
+  if type(node) ~= "table" then
+    return texts[node] or GAP
+  end
   local items = {}
   for i, child in ipairs(node) do
     items[i] = render(child, texts, depth + 1, rank)
   end
   local indent, below = #OPENING + depth + 1, rank - depth - 1
-  if below == 0 then return "[" .. wrapped(items, indent, rank + 1) .. "]" end
+  if below == 0 then
+    return "[" .. wrapped(items, indent, rank + 1) .. "]"
+  end
   return "[" .. table.concat(items, "," .. ("\n"):rep(below) .. (" "):rep(indent)) .. "]"
 end
 
@@ -174,10 +180,14 @@ end
 ---@param source opsh.Tensor
 ---@return string
 local function elements(source)
-  if source:numel() == 0 then return "[]" end
+  if source:numel() == 0 then
+    return "[]"
+  end
   local texts = {}
   local tree = collect(source, texts)
-  if core.dtype_info(source:dtype()).kind == "float" then align_points(texts) end
+  if core.dtype_info(source:dtype()).kind == "float" then
+    align_points(texts)
+  end
   set_flush_right(texts)
   return render(tree, texts, 0, source:rank())
 end

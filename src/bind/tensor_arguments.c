@@ -41,7 +41,7 @@ int64_t list_length(lua_State *L, int index)
     index = lua_absindex(L, index);
     int64_t length = (int64_t)lua_rawlen(L, index), entries = 0;
     /* Other keys follow a list's own in a traversal, so nearly always one step settles the matter. */
-    if (length > 0) {
+    if (length > 0 && length <= MAX_ELEMENTS) {
         lua_pushinteger(L, length);
         if (!lua_next(L, index)) return length;
         lua_pop(L, 2);

@@ -34,7 +34,7 @@ static int with_lod(lua_State *L, bool lengths)
     }
     push_view(L, 1, source->data, source->dtype, &source->shape);
     if (levels == 0) return 1;
-    if (start[levels] > MAX_ELEMENTS) raise_message(L, "the LoD is too large");
+
     Lod *lod = push_lod(L, start[levels]);
     lod->levels = (int)levels;
     for (int level = 0; level < levels; level++) {
@@ -101,7 +101,7 @@ static const char *check_text(lua_State *L, int64_t sequence, size_t *length)
 static int tokens(lua_State *L)
 {
     int64_t count = check_list(L, 1, "the strings");
-    if (count > MAX_ELEMENTS) raise_message(L, "the list is too long");
+
     Lod *lod = push_lod(L, count + 1);
     *lod = (Lod){1, {0, count + 1}};
     lod->offsets[0] = 0;

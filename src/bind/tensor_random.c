@@ -125,8 +125,8 @@ static int one_integer(lua_State *L)
     int64_t low = check_integer(L, 1, "low"), high = check_integer(L, 2, "high");
     if (low > high)
         raise_message(L, "low must not be above high, got %s and %s", lua_tostring(L, 1), lua_tostring(L, 2));
-    uint64_t offset = random_up_to(random_next(random), (uint64_t)high - (uint64_t)low);
-    lua_pushinteger(L, (lua_Integer)((uint64_t)low + offset));
+    uint64_t drawn = (uint64_t)low + random_up_to(random_next(random), (uint64_t)high - (uint64_t)low);
+    lua_pushinteger(L, (lua_Integer)drawn);
     return 1;
 }
 

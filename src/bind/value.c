@@ -77,7 +77,14 @@ Tensor *check_tensor(lua_State *L, int index)
 static TensorBox *push_box(lua_State *L, size_t data_bytes, int user_values, DType dtype, const Shape *shape)
 {
     TensorBox *box = lua_newuserdatauv(L, sizeof *box + data_bytes, user_values);
-    *box = (TensorBox){&tensor_key, tensor_over(box + 1, dtype, shape)};
+    /* Field by field: building the struct and copying it took a sixth of a small operation's time. */
+    box->tag = &tensor_key;
+    box->tensor.dtype = dtype;
+    box->tensor.read_only = false;
+    box->tensor.shape = *shape;
+    box->tensor.numel = shape_numel(shape);
+    box->tensor.lod = NULL;
+    box->tensor.data = box + 1;
     push_tensor_metatable(L);
     lua_setmetatable(L, -2);
     return box;

@@ -99,7 +99,7 @@ static void map_tiles(void *context, int64_t begin, int64_t end)
 {
     Job *job = context;
     Gathered held[MAX_OPERANDS];
-    for (int k = 0; k < MAX_OPERANDS; k++) held[k].offset = -1;
+    for (int k = 0; k < MAX_OPERANDS; k++) held[k].offset = held[k].steps = 0;
     Cursor at;
     cursor_seek(&at, &job->tiles, begin);
     int cut = job->tiles.rank - 1;

@@ -76,14 +76,15 @@ static const void *fold_halves(Fold *fold, Rows rows, int64_t middle, void *room
                    rows.width);
 }
 
-/* Narrow rows that adjoin are taken `group` at a time as wider ones, which fill the vectors. */
+/* Narrow rows that adjoin are taken two or more at a time as wider ones, which fill the vectors. */
 static const void *fold_groups(Fold *fold, Rows rows, int64_t group, void *room)
 {
     int64_t groups = rows.count / group, width = group * rows.width;
     if (groups * group < rows.count) return fold_halves(fold, rows, groups * group, room);
     Block wide;
     const void *folded = fold_rows(fold, (Rows){rows.dtype, rows.data, groups, width, width}, &wide);
-    return fold_rows(fold, (Rows){fold->out->dtype, folded, group, rows.width, rows.width}, room);
+    fold_rows(fold, (Rows){fold->out->dtype, folded, group, rows.width, rows.width}, room);
+    return room;
 }
 
 /* Returns one row: in `room`, unless there was only one to begin with. */

@@ -50,18 +50,27 @@ static bool joins(const Axis *outer, const Axis *inner)
     return true;
 }
 
+/* By fields, which were only just stored: a wider load would have to wait for them. */
+static void set_axis(Axis *axis, const Axis *like, int64_t size)
+{
+    axis->size = size;
+    for (int operand = 0; operand < MAX_OPERANDS; operand++) axis->stride[operand] = like->stride[operand];
+}
+
 void layout_simplify(Layout *layout)
 {
+    Axis *axes = layout->axes;
     int kept = 0;
     for (int i = 0; i < layout->rank; i++) {
-        Axis axis = layout->axes[i];
-        if (axis.size == 1) continue;
-        if (kept > 0 && joins(&layout->axes[kept - 1], &axis)) axis.size *= layout->axes[--kept].size;
-        layout->axes[kept++] = axis;
+        int64_t size = axes[i].size;
+        if (size == 1) continue;
+        if (kept > 0 && joins(&axes[kept - 1], &axes[i])) size *= axes[--kept].size;
+        set_axis(&axes[kept++], &axes[i], size);
     }
+    if (kept == 0) axes[0] = (Axis){.size = 1};
     if (kept < 2) {
-        layout->axes[1] = kept ? layout->axes[0] : (Axis){.size = 1};
-        layout->axes[0] = (Axis){.size = 1};
+        set_axis(&axes[1], &axes[0], axes[0].size);
+        axes[0] = (Axis){.size = 1};
     }
     layout->rank = kept < 2 ? 2 : kept;
 }

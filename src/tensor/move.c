@@ -80,10 +80,12 @@ static void place_both(Layout *layout, const Shape *shape, const Tensor *out, co
 
 void tensor_fill(Tensor *out, const void *element)
 {
-    Layout layout;
-    layout.rank = 1;
-    layout.axes[0] = (Axis){out->numel, {1, 0}};
-    move_elements(out->dtype, out->data, element, &layout);
+    int size = dtype_size(out->dtype);
+    if (out->numel * size <= GRAIN_BYTES) {
+        CHOOSE_TUNED(copy_plane)(size, out->data, element, &(Plane){.rows = 1, .columns = out->numel});
+    } else {
+        tensor_broadcast(out, &(Tensor){.dtype = out->dtype, .numel = 1, .data = (void *)element});
+    }
 }
 
 void tensor_broadcast(Tensor *out, const Tensor *in)

@@ -116,12 +116,16 @@ end
 declare("tensor reductions", EVERY_SIZE, reductions("sum max argmax cumsum", {}, reductions("sum", SUMMED_F32, {})))
 declare("tensor reductions", { "cache" }, reductions("mean", {}, reductions("sum max", U8, {})))
 
-declare("tensor short rows", { { 30000, 3 }, { 5000, 17 }, { 3, 30000 } }, reductions("sum max argmax", {}, {
-  { "x - row", "x - row" },
-  { "x - column", "x - column" },
-  { "x + column", "x + column", U8 },
-  { "x:transpose(0, 1)", "x.T.copy()" },
-}))
+declare(
+  "tensor short rows",
+  { { 30000, 3 }, { 5000, 17 }, { 3, 30000 } },
+  reductions("sum max argmax", {}, {
+    { "x - row", "x - row" },
+    { "x - column", "x - column" },
+    { "x + column", "x + column", U8 },
+    { "x:transpose(0, 1)", "x.T.copy()" },
+  })
+)
 
 declare("tensor matmul", { { 3, 3 }, { 33, 33 }, { 500, 500 }, { 5000, 4, 4 }, { 50, 30, 30 } }, {
   { "x:matmul(y)", "x @ y" },
