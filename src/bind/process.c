@@ -1,0 +1,293 @@
+/* opsh.core.process: workers, from the parent's side and from their own. */
+#include "base/clock.h"
+#include "base/common.h"
+#include "bind/module.h"
+#include "bind/value.h"
+#include "sandbox/worker.h"
+
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char WORKER[] = "worker";
+enum { MOST_WORKERS = 1024, TICK_MILLISECONDS = 10, SHOWN_OUTPUT_BYTES = 6000, EXIT_BROKEN = 70 };
+
+typedef struct {
+    Worker worker;
+    pid_t parent; /* a copy that a later worker inherits is not that worker's to release */
+    bool is_hung_up;
+    double tended_at;
+} Handle;
+
+/* In a worker, itself. */
+static Worker self = {.channel = -1, .output = -1};
+
+static int worker_close(lua_State *L)
+{
+    Handle *handle = luaL_checkudata(L, 1, WORKER);
+    if (handle->parent == getpid()) worker_release(&handle->worker);
+    return 0;
+}
+
+static Handle *check_open(lua_State *L, int index)
+{
+    Handle *handle = luaL_checkudata(L, index, WORKER);
+    if (!handle->worker.watch || handle->parent != getpid()) raise_message(L, "the worker is closed");
+    return handle;
+}
+
+static int process_spawn(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    double time_limit = luaL_checknumber(L, 2);
+    Handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
+    *handle = (Handle){{.channel = -1, .output = -1}, .parent = getpid(), .tended_at = clock_seconds()};
+    luaL_setmetatable(L, WORKER);
+    pid_t pid = worker_start(&handle->worker, time_limit);
+    if (pid < 0) raise_message(L, "cannot start a worker process: %s", strerror(errno));
+    if (pid > 0) return 1;
+    if (self.channel >= 0) close(self.channel);
+    self = handle->worker;
+    lua_pushvalue(L, 1);
+    if (lua_pcall(L, 0, 0, 0) == LUA_OK) _exit(0);
+    fprintf(stderr, "%s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "unexpected error");
+    _exit(EXIT_BROKEN);
+}
+
+static int process_send(lua_State *L)
+{
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    if (self.channel < 0) raise_message(L, "only a worker can send");
+    while (size > 0) {
+        ssize_t written = write(self.channel, bytes, size);
+        if (written < 0 && errno != EINTR) _exit(EXIT_BROKEN);
+        bytes += max_i64(written, 0);
+        size -= (size_t)max_i64(written, 0);
+    }
+    return 0;
+}
+
+/* Pushes the start and the end of a long output, or all of a short one; nil for none. */
+static void push_output(lua_State *L, int file)
+{
+    char text[SHOWN_OUTPUT_BYTES];
+    off_t size = lseek(file, 0, SEEK_END);
+    ssize_t count = size > 0 ? pread(file, text, sizeof text, 0) : 0;
+    if (count <= 0) {
+        lua_pushnil(L);
+    } else if (size <= SHOWN_OUTPUT_BYTES) {
+        lua_pushlstring(L, text, (size_t)count);
+    } else {
+        enum { TAIL = SHOWN_OUTPUT_BYTES / 3, HEAD = SHOWN_OUTPUT_BYTES - TAIL };
+        lua_pushlstring(L, text, HEAD);
+        lua_pushfstring(L, "\n[%I bytes left out]\n", (lua_Integer)(size - SHOWN_OUTPUT_BYTES));
+        lua_pushlstring(L, text, (size_t)max_i64(0, pread(file, text, TAIL, size - TAIL)));
+        lua_concat(L, 3);
+    }
+}
+
+static int process_output(lua_State *L)
+{
+    push_output(L, self.output);
+    return 1;
+}
+
+static int process_output_size(lua_State *L)
+{
+    lua_pushinteger(L, max_i64(0, lseek(self.output, 0, SEEK_END)));
+    return 1;
+}
+
+static int process_rewind_output(lua_State *L)
+{
+    off_t size = luaL_checkinteger(L, 1);
+    if (lseek(self.output, 0, SEEK_END) > size && ftruncate(self.output, size) != 0)
+        raise_message(L, "cannot discard a worker's output: %s", strerror(errno));
+    return 0;
+}
+
+static void set_text(lua_State *L, const char *field, const char *text, size_t capacity)
+{
+    if (!text[0]) return;
+    lua_pushlstring(L, text, strnlen(text, capacity));
+    lua_setfield(L, -2, field);
+}
+
+static void set_integer(lua_State *L, const char *field, lua_Integer value)
+{
+    lua_pushinteger(L, value);
+    lua_setfield(L, -2, field);
+}
+
+/* A wild write may have hit the page, so nothing in it is trusted to be in range. */
+static void set_frames(lua_State *L, const Watch *page)
+{
+    lua_newtable(L);
+    for (int i = 0; i < page->frame_count && i < MAX_FRAMES; i++) {
+        const Frame *frame = &page->frames[i];
+        lua_newtable(L);
+        set_text(L, "module", frame->module, sizeof frame->module);
+        set_text(L, "symbol", frame->symbol, sizeof frame->symbol);
+        set_integer(L, "offset", (lua_Integer)frame->offset);
+        lua_rawseti(L, -2, i + 1);
+    }
+    lua_setfield(L, -2, "frames");
+}
+
+static int worker_ending(lua_State *L)
+{
+    static const char *const stop_names[] = {"", "time", "output"};
+    const Worker *worker = &check_open(L, 1)->worker;
+    const Watch *page = worker->watch;
+    lua_newtable(L);
+    if (WIFSIGNALED(worker->wait_status)) {
+        const char *name = sigabbrev_np(WTERMSIG(worker->wait_status));
+        lua_pushfstring(L, "SIG%s (%s)", name ? name : "RT", strsignal(WTERMSIG(worker->wait_status)));
+        lua_setfield(L, -2, "signal");
+    } else {
+        set_integer(L, "status", WEXITSTATUS(worker->wait_status));
+    }
+    set_text(L, "stopped", stop_names[worker->stopped], 8);
+    set_text(L, "activity", page->activity, sizeof page->activity);
+    set_text(L, "native_function", page->native_function, sizeof page->native_function);
+    set_text(L, "access", page->access, sizeof page->access);
+    if (page->has_address) set_integer(L, "address", (lua_Integer)page->address);
+    set_integer(L, "progress", page->progress);
+    set_frames(L, page);
+    push_output(L, worker->output);
+    lua_setfield(L, -2, "printed");
+    return 1;
+}
+
+/* Pushes what the worker has sent, or false if it has ended with nothing more to say. */
+static bool push_news(lua_State *L, Handle *handle)
+{
+    /* At most one tick is counted at a time, so that a suspended run does not time out. */
+    double now = clock_seconds();
+    worker_tend(&handle->worker, fmin(now - handle->tended_at, 10e-3 * TICK_MILLISECONDS));
+    handle->tended_at = now;
+    char bytes[1 << 16];
+    ssize_t count = read(handle->worker.channel, bytes, sizeof bytes);
+    handle->is_hung_up = count == 0;
+    if (count > 0) {
+        lua_pushlstring(L, bytes, (size_t)count);
+    } else if (!handle->worker.pid) {
+        lua_pushboolean(L, false);
+    }
+    return count > 0 || !handle->worker.pid;
+}
+
+static int process_wait(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    int count = (int)min_i64((int64_t)lua_rawlen(L, 1), MOST_WORKERS);
+    struct pollfd channels[MOST_WORKERS];
+    struct timespec patience = {.tv_nsec = TICK_MILLISECONDS * 1000000L};
+    for (int i = 0; i < count; i++) {
+        lua_rawgeti(L, 1, i + 1);
+        Handle *handle = check_open(L, -1);
+        if (push_news(L, handle)) return 2;
+        /* A worker closes its channel a moment before it can be waited for. */
+        if (handle->is_hung_up) patience.tv_nsec = 50000;
+        channels[i] =
+            (struct pollfd){.fd = handle->is_hung_up ? -1 : handle->worker.channel, .events = POLLIN};
+        lua_pop(L, 1);
+    }
+    ppoll(channels, (nfds_t)count, &patience, NULL);
+    return 0;
+}
+
+static int process_doing(lua_State *L)
+{
+    if (self.channel < 0) return 0;
+    const char *activity = luaL_optstring(L, 1, "");
+    lua_settop(L, 2);
+    lua_pushstring(L, watch->activity[0] ? watch->activity : NULL);
+    lua_pushboolean(L, watch_is_patient);
+    size_t length = strnlen(activity, sizeof watch->activity - 1);
+    memcpy(watch->activity, activity, length);
+    watch->activity[length] = '\0';
+    watch_is_patient = lua_toboolean(L, 2);
+    watch_beat();
+    watch->is_timed = length > 0;
+    return 2;
+}
+
+static int process_progress(lua_State *L)
+{
+    watch->progress = luaL_checkinteger(L, 1);
+    return 0;
+}
+
+static int process_is_worker(lua_State *L)
+{
+    lua_pushboolean(L, self.channel >= 0);
+    return 1;
+}
+
+static int process_forbid_exit(lua_State *L)
+{
+    watch_alone(luaL_optstring(L, 1, NULL), (int)luaL_checkinteger(L, 2));
+    return 0;
+}
+
+static int process_restart(lua_State *L)
+{
+    enum { MOST_WORDS = 1 << 20 };
+    luaL_checktype(L, 1, LUA_TTABLE);
+    int count = (int)min_i64((int64_t)lua_rawlen(L, 1), MOST_WORDS);
+    const char **words = lua_newuserdatauv(L, (size_t)(count + 1) * sizeof *words, 0);
+    luaL_checkstack(L, count + 1, NULL);
+    for (int i = 0; i < count; i++) {
+        lua_rawgeti(L, 1, i + 1);
+        words[i] = luaL_checkstring(L, -1);
+    }
+    words[count] = NULL;
+    fflush(NULL);
+    execvp(words[0], (char *const *)words);
+    raise_message(L, "cannot run %s: %s", words[0], strerror(errno));
+}
+
+static int process_id(lua_State *L)
+{
+    lua_pushinteger(L, getpid());
+    return 1;
+}
+
+static int open_process(lua_State *L)
+{
+    static const luaL_Reg methods[] = {
+        {"__gc", worker_close}, {"__close", worker_close}, {"close", worker_close}, {"ending", worker_ending},
+        {NULL, NULL},
+    };
+    static const luaL_Reg functions[] = {
+        {"spawn", process_spawn},
+        {"wait", process_wait},
+        {"send", process_send},
+        {"doing", process_doing},
+        {"progress", process_progress},
+        {"output", process_output},
+        {"output_size", process_output_size},
+        {"rewind_output", process_rewind_output},
+        {"is_worker", process_is_worker},
+        {"forbid_exit", process_forbid_exit},
+        {"restart", process_restart},
+        {"id", process_id},
+        {NULL, NULL},
+    };
+    luaL_newmetatable(L, WORKER);
+    luaL_setfuncs(L, methods, 0);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    luaL_newlib(L, functions);
+    return 1;
+}
+
+CORE_MODULE(process, open_process)

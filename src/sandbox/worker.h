@@ -1,0 +1,30 @@
+/* Child processes that contain a kernel's accidents. */
+#pragma once
+
+#include "sandbox/watch.h"
+
+#include <sys/types.h>
+
+typedef enum { STOP_NONE, STOP_TIME_LIMIT, STOP_OUTPUT_LIMIT } StopReason;
+
+typedef struct {
+    pid_t pid;   /* 0 once it has ended */
+    int channel; /* the pipe for its messages: the reading end in the parent, the writing end in the worker */
+    int output;  /* a file in memory that takes its standard output and error */
+    Watch *watch;
+    double time_limit;
+    unsigned beats_seen;
+    double silent_seconds;
+    StopReason stopped;
+    int wait_status;
+} Worker;
+
+/* Forks. Returns 0 in the worker, which must leave by _exit, and -1 with errno set on failure. */
+pid_t worker_start(Worker *worker, double time_limit);
+
+/* Tells the parent's side that `seconds` have passed: enforces the limits and notices the worker's end. */
+void worker_tend(Worker *worker, double seconds);
+
+/* Kills the worker if it still runs, and waits for its end. */
+void worker_kill(Worker *worker);
+void worker_release(Worker *worker);
