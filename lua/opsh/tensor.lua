@@ -6,24 +6,18 @@ local core = require "opsh.core.tensor"
 ---@overload fun(values: table|number|boolean|opsh.Tensor, dtype?: string): opsh.Tensor
 local tensor = setmetatable({}, { __call = core.construct })
 
----@param path any
----@return any
-local function resolved(path)
-  return type(path) == "string" and require("opsh.paths").resolve(path) or path
-end
-
 ---Reads a tensor from .npy or ONNX .pb, or a table of them by name from .npz or .safetensors.
 ---@param path string
 ---@return any
 function tensor.load(path, ...)
-  return require("opsh.formats").load(resolved(path), ...)
+  return require("opsh.formats").load(path, ...)
 end
 
 ---Writes a tensor as .npy, or a table of them by name as .npz or .safetensors.
 ---@param path string
 ---@param value opsh.Tensor|table<string, opsh.Tensor>
 function tensor.save(path, value, ...)
-  return require("opsh.formats").save(resolved(path), value, ...)
+  return require("opsh.formats").save(path, value, ...)
 end
 
 return {

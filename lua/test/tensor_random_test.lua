@@ -4,15 +4,12 @@ local core = require "opsh.core.tensor"
 describe("random tensors", function()
   it("never change, since golden inputs rest on them", function()
     local generator = core.random "opsh"
-    assert.same(
-      { 0x1.58cb57f641b34p-2, -0x1.4e9579e2b43cep-8, 115, 240 },
-      {
-        generator:rand({}):get(),
-        generator:randn({}):get(),
-        generator:randint(0, 1000, {}):get(),
-        generator:int(1, 1000),
-      }
-    )
+    assert.same({ 0x1.58cb57f641b34p-2, -0x1.4e9579e2b43cep-8, 115, 240 }, {
+      generator:rand({}):get(),
+      generator:randn({}):get(),
+      generator:randint(0, 1000, {}):get(),
+      generator:int(1, 1000),
+    })
   end)
 
   it("are the same at every level and on any threads", function()

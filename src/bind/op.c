@@ -5,12 +5,16 @@
 #include "bind/op_request.h"
 #include "bind/value.h"
 #include "op/registry.h"
+#include "sandbox/watch.h"
+#include "tensor/noise.h"
 
 #include <string.h>
 
 static void run_kernel(lua_State *L, const Request *request, Kernel *kernel)
 {
     Error error;
+    if (watch_is_patient) watch_beat();
+    if (dtype_is_float(slot_dtype(request->call.op->outputs, request->call.dtype))) noise_note_escape();
     if (!request->on_array && !kernel(&request->call, &error))
         raise_op_error(L, request->call.op->name, &error);
 }

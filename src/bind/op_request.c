@@ -186,6 +186,7 @@ void request_plan(lua_State *L, Request *request)
 {
     Call *call = &request->call;
     call->has_data = true;
+    call->dtype = DTYPE_BOOL;
     request->on_array = call->op->arrays && request->inputs[0] && array_length(L, request->inputs[0]) >= 0;
     if (request->on_array) {
         Error error;

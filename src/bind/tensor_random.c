@@ -58,6 +58,17 @@ static int seed(lua_State *L)
     return 0;
 }
 
+static int swap_default(lua_State *L)
+{
+    const Generator *generator = lua_touserdata(L, 1);
+    if (!generator || lua_rawlen(L, 1) != sizeof *generator || generator->tag != &metatable_key)
+        raise_message(L, "expected a generator, got %s", describe_value(L, 1));
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &default_key);
+    lua_pushvalue(L, 1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &default_key);
+    return 1;
+}
+
 static int push_drawn(lua_State *L, Distribution distribution)
 {
     Random *random = take_generator(L);
@@ -167,7 +178,8 @@ void open_tensor_random(lua_State *L, int module, int methods)
     };
     (void)methods;
     add_functions(L, module, shared);
-    add_functions(L, module, (const luaL_Reg[]){{"random", new_generator}, {NULL, NULL}});
+    add_functions(L, module,
+                  (const luaL_Reg[]){{"random", new_generator}, {"swap_random", swap_default}, {NULL, NULL}});
     lua_newtable(L);
     lua_newtable(L);
     add_methods(L, shared);

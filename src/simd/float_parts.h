@@ -1,5 +1,5 @@
-/* The sign, exponent and whole part of each lane, for the type that real.h has chosen. AVX-512 has instructions
- * for these; other levels work on the bits. */
+/* The sign, exponent and whole part of each lane, for the type that real.h has chosen. AVX-512 has
+ * instructions for these; other levels work on the bits. */
 #pragma once
 
 #include "simd/real.h"

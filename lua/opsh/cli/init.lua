@@ -1,15 +1,98 @@
+-- The command line: reads the options, and hands over to a subcommand.
+
+local options = require "opsh.cli.options"
+local problem = require "opsh.problem"
+local system = require "opsh.core.system"
+
 local cli = {}
 
----@param words string[]
----@return integer status
-function cli.main(words)
+---Each module's `main` takes the words after the subcommand's name, and the options.
+local SUBCOMMANDS = {
+  run = "opsh.cli.script",
+  golden = "opsh.cli.golden",
+  history = "opsh.cli.history",
+  report = "opsh.cli.report",
+  new = "opsh.cli.new",
+}
+
+---@param parsed opsh.Options
+local function configure(parsed)
+  system.isa(parsed.isa)
+  system.threads(parsed.threads)
+  if parsed.given.timeout then
+    require("opsh.sandbox.worker").time_limit = parsed.timeout
+  end
   for name, value in pairs(require "opsh") do
     _G[name] = value
   end
-  _G.ops = require("opsh.op.registry").ops
-  _G.arg = table.move(words, 2, #words, 0, {})
-  assert(words[1] == "-e" and load(words[2]) or loadfile(words[2]))()
-  return 0
+end
+
+---@param parsed opsh.Options
+---@return integer status
+local function dispatch(parsed)
+  local words = parsed.words
+  for _, code in ipairs(parsed.execute or {}) do
+    local status = require("opsh.cli.script").execute(code)
+    if status ~= 0 then
+      return status
+    end
+  end
+  if SUBCOMMANDS[words[1]] then
+    return require(SUBCOMMANDS[words[1]]).main(table.move(words, 2, #words, 1, {}), parsed)
+  elseif words[1] then
+    return (require("opsh.cli.specs").main(parsed))
+  elseif parsed.execute and not parsed.interactive then
+    return 0
+  end
+  -- In a CI script whose list of specs came out empty, a REPL would read no input and pass.
+  for _, name in ipairs {
+    "filter",
+    "case",
+    "kernel",
+    "list",
+    "shard",
+    "update",
+    "timing",
+    "record",
+    "junit",
+    "json",
+    "html",
+    "tap",
+    "watch",
+  } do
+    if parsed[name] then
+      problem.raise("--%s needs a spec or a folder of specs to run", name)
+    end
+  end
+  return require("opsh.repl").main(parsed)
+end
+
+---@param arguments string[] the program's name at 0
+---@return integer status
+local function run(arguments)
+  local parsed = options.parse(arguments)
+  if parsed.given.version then
+    print("opsh " .. options.VERSION)
+    return 0
+  end
+  configure(parsed)
+  local status = dispatch(parsed)
+  local written, message = io.stdout:flush()
+  if not written then
+    problem.raise("cannot write to the standard output: %s", message)
+  end
+  return status
+end
+
+---@param arguments string[] the program's name at 0
+---@return integer status
+function cli.main(arguments)
+  local ok, result = pcall(run, arguments)
+  if not ok then
+    io.stdout:flush()
+    io.stderr:write("opsh: ", problem.is(result) and tostring(result) or require("opsh.source").text(result), "\n")
+  end
+  return ok and result or 2
 end
 
 return cli

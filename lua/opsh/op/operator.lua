@@ -8,12 +8,11 @@ local errors = require "opsh.op.errors"
 ---@field infer? fun(shapes: opsh.Shapes, attrs: opsh.Attrs): ...
 ---@field reference? fun(t: opsh.Values, attrs: opsh.Attrs): ...
 ---@field generate? fun(g: opsh.Draw): opsh.Values, opsh.Attrs?
----@field bound? fun(call: opsh.Call, expected: opsh.Values): opsh.Bounds nil if every output is exact
+---@field bound? fun(call: opsh.Call, expected: opsh.Values): table<string, opsh.Tolerance> nil for moved data
 ---@field trials? fun(add: opsh.AddTrial, dtype: string)
 ---@field may_accept? fun(call: opsh.Call): boolean whether a user's kernel may accept what the reference refuses
----@field shrink? fun(inputs: opsh.Values, attrs: opsh.Attrs, try: fun(inputs: opsh.Values, attrs?: opsh.Attrs))
----@field self_adjoint? boolean its kernels are their own gradients
----@field batched? boolean its one input and one output may take a new leading axis, of independent calls
+---@field shrink? fun(inputs: opsh.Values, try: fun(inputs: opsh.Values): boolean): boolean in place of cutting axes
+---@field as_gradient? fun(kernel: opsh.Kernel): opsh.Kernel for an operator that is its own gradient
 
 ---@class opsh.Operator: opsh.Descriptor
 ---@field rules? opsh.Rules

@@ -22,6 +22,7 @@ local registry = {}
 ---@field operators table<string, opsh.Operator> users' operators
 ---@field kernels table<opsh.Operator, opsh.Kernel[]> users' kernels
 ---@field own table<opsh.Operator|opsh.Kernel, boolean> what was declared here rather than inherited
+---@field is_spec? boolean a spec may declare a name once; a script or the REPL may declare it again
 
 registry.REFERENCE = { name = "reference", arrays = true }
 registry.TUNED = { name = "tuned", arrays = true }
@@ -118,7 +119,11 @@ end
 ---@return opsh.Kernel?
 function registry.gradient_kernel(op, kernel)
   local gradient = registry.gradient(op)
-  return gradient and registry.kernel(gradient, kernel.name)
+  local declared = gradient and registry.kernel(gradient, kernel.name)
+  if gradient and not declared and op:get_rules().as_gradient then
+    return op:get_rules().as_gradient(kernel)
+  end
+  return declared
 end
 
 return registry

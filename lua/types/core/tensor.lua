@@ -307,6 +307,11 @@ function core.element_text(source, index) end
 ---@return opsh.Random
 function core.random(seed) end
 
+---Makes a generator the default one.
+---@param generator opsh.Random
+---@return opsh.Random previous
+function core.swap_random(generator) end
+
 ---@param seed integer|string
 function core.seed(seed) end
 

@@ -1,0 +1,210 @@
+-- Tolerances for a user's operator: how wrong would its reference be in the kernel's precision?
+-- docs/verdicts.md explains the method and its constants.
+
+local check = require "opsh.core.check"
+local noise = require "opsh.core.noise"
+local process = require "opsh.core.process"
+local tensors = require "opsh.core.tensor"
+local user = require "opsh.op.user"
+local values = require "opsh.values"
+
+local derive = {}
+
+---@class opsh.Precision
+---@field unit number the unit roundoff
+---@field sum_unit number that of sums
+---@field tiny number below this, a result may be flushed to zero
+---@field largest number
+---@field margin number over the largest movement seen
+---@field samples integer
+
+local FLOAT64 = values.DTYPES.float64
+
+---@param call opsh.Call
+---@return string the coarsest floating dtype among its slots
+local function coarsest_dtype(call)
+  local coarsest = "float64"
+  for _, slots in ipairs { call.inputs, call.outputs } do
+    values.map_all(slots, function(leaf)
+      local is_coarser = values.is_float(leaf) and values.DTYPES[leaf:dtype()].unit > values.DTYPES[coarsest].unit
+      coarsest = is_coarser and leaf:dtype() or coarsest
+      return leaf
+    end)
+  end
+  return coarsest
+end
+
+---A half-width kernel is expected to add in float32, and its functions to be right to the last of its few bits,
+---so it gets a smaller margin, from more samples.
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@return opsh.Precision
+function derive.precision(call, kernel)
+  local dtype = coarsest_dtype(call)
+  local info, is_half = values.DTYPES[dtype], values.DTYPES[dtype].size == 2
+  return {
+    unit = info.unit,
+    sum_unit = values.DTYPES[kernel.accumulator or is_half and "float32" or dtype].unit,
+    tiny = dtype == "float16" and 2 * info.unit * info.tiny or info.tiny,
+    largest = info.largest,
+    margin = is_half and 5 or 16,
+    samples = is_half and 12 or 8,
+  }
+end
+
+---Calls `work` with the arithmetic of `precision`; each seed rounds in its own way.
+---@param precision opsh.Precision
+---@param seed integer
+---@param work function
+---@param ... any
+---@return boolean ok
+---@return any result
+function derive.noisily(precision, seed, work, ...)
+  -- Sums get the full margin even where elements do not.
+  local sum_unit = precision.sum_unit * (precision.sum_unit < precision.unit and 16 / precision.margin or 1)
+  noise.start {
+    seed = seed,
+    unit = precision.unit,
+    sum_unit = sum_unit,
+    tiny = precision.tiny,
+    largest = precision.largest,
+  }
+  local ok, result = pcall(work, ...)
+  noise.stop()
+  return ok, result
+end
+
+---@param call opsh.Call
+---@param inputs opsh.Values
+---@return opsh.Values
+local function evaluate(call, inputs)
+  process.doing("the reference of " .. call.op.name)
+  return user.evaluate(call, inputs)
+end
+
+---Raises each output's `movement` to the distance between two results.
+---@param movement table<string, opsh.Tensor>
+---@param a opsh.Values
+---@param b opsh.Values
+local function track(movement, a, b)
+  for name, largest in pairs(movement) do
+    movement[name] = largest:maximum((a[name] - b[name]):abs())
+  end
+end
+
+---@param expected opsh.Values
+---@return table<string, opsh.Tensor>
+local function no_movement(expected)
+  local movement = {}
+  for name, output in pairs(expected) do
+    movement[name] = values.is_float(output) and tensors.zeros(output:shape()) or nil
+  end
+  return movement
+end
+
+---@param call opsh.Call
+---@param expected opsh.Values
+---@param precision opsh.Precision
+---@return table<string, opsh.Tensor>
+local function move_operations(call, expected, precision)
+  local movement = no_movement(expected)
+  for seed = 1, precision.samples do
+    local ok, moved = derive.noisily(precision, seed, evaluate, call, call.inputs)
+    track(movement, ok and moved or expected, expected)
+  end
+  return movement
+end
+
+---@param call opsh.Call
+---@param amplitude number
+---@param seed integer
+---@param spares_round_numbers? boolean
+---@return opsh.Values
+local function jittered(call, amplitude, seed, spares_round_numbers)
+  return values.map_all(call.inputs, function(leaf)
+    return values.is_float(leaf) and check.jitter(leaf:to "float64", amplitude, seed, spares_round_numbers) or leaf
+  end)
+end
+
+---@param call opsh.Call
+---@param expected opsh.Values
+---@param precision opsh.Precision
+---@return table<string, opsh.Tensor>
+local function move_inputs(call, expected, precision)
+  local movement = no_movement(expected)
+  for seed = 1, 4 do
+    local ok, moved = pcall(evaluate, call, jittered(call, precision.unit, seed, true))
+    track(movement, ok and moved or expected, expected)
+  end
+  return movement
+end
+
+---The reference's own error in float64, seen by rounding all its arithmetic up and then down. The inputs'
+---low bits are filled first, or float64 would add them exactly.
+---@param call opsh.Call
+---@param expected opsh.Values
+---@return table<string, opsh.Tensor>
+local function move_rounding(call, expected)
+  local movement = no_movement(expected)
+  for seed = 1, 2 do
+    local inputs = jittered(call, 2 ^ -30, seed)
+    check.round_toward "up"
+    local ok_up, up = pcall(evaluate, call, inputs)
+    check.round_toward "down"
+    local ok_down, down = pcall(evaluate, call, inputs)
+    check.round_toward "nearest"
+    if ok_up and ok_down then
+      track(movement, up, down)
+    end
+  end
+  return movement
+end
+
+---For a reference that leaves tensor arithmetic, for a Lua loop or a C function, where no operation can be moved.
+---@param call opsh.Call
+---@param expected opsh.Values
+---@param precision opsh.Precision
+---@param bounds table<string, opsh.Tensor> added to
+local function add_opaque_bounds(call, expected, precision, bounds)
+  local by_inputs, by_rounding = move_inputs(call, expected, precision), move_rounding(call, expected)
+  for name, bound in pairs(bounds) do
+    bounds[name] = bound
+      + by_inputs[name] * (2 * precision.margin)
+      + by_rounding[name] * (4 * precision.sum_unit / FLOAT64.unit)
+      + expected[name]:abs() * (precision.margin * precision.unit)
+  end
+end
+
+---@class opsh.Derived
+---@field expected opsh.Values in float64
+---@field bounds? table<string, opsh.Tensor> for the floating outputs; nil if the reference only moves data
+---@field is_opaque boolean
+
+---@param call opsh.Call
+---@param precision opsh.Precision
+---@return opsh.Derived
+function derive.reference(call, precision)
+  local outer, was_patient = process.doing()
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      noise.stop()
+      process.doing(outer, was_patient)
+    end,
+  })
+  noise.start { seed = 0, unit = 0, sum_unit = 0, tiny = 0, largest = math.huge }
+  local expected = evaluate(call, call.inputs)
+  local roundings, escapes = noise.stop()
+  if roundings + escapes == 0 then
+    return { expected = expected, is_opaque = false }
+  end
+  local bounds = roundings > 0 and move_operations(call, expected, precision) or no_movement(expected)
+  for name, movement in pairs(bounds) do
+    bounds[name] = movement * precision.margin + expected[name]:abs() * (2 * precision.unit) + precision.tiny
+  end
+  if escapes > 0 then
+    add_opaque_bounds(call, expected, precision, bounds)
+  end
+  return { expected = expected, bounds = bounds, is_opaque = escapes > 0 }
+end
+
+return derive

@@ -1,0 +1,257 @@
+-- Finite differences of the float64 reference along a line through the inputs, with a step that suits the line.
+
+local check = require "opsh.core.check"
+local derive = require "opsh.check.derive"
+local tensors = require "opsh.core.tensor"
+
+local probes = {}
+
+---The function being differentiated, at its base point. All its outputs form one vector.
+---@class opsh.Model
+---@field evaluate fun(): opsh.Tensor at the inputs as they now stand
+---@field base opsh.Tensor
+---@field bound opsh.Tensor each output's error in the kernel's precision
+---@field noise opsh.Tensor each output's error in float64
+---@field rounding number
+---@field sum_unit number
+---@field precision opsh.Precision
+---@field widening? "noise"|"scale" how to find what more a sound kernel may need
+
+---@class opsh.Line
+---@field move fun(offset: number) puts the inputs that far along the line
+---@field scale number the size of what moves
+---@field typical number the size of its neighbours
+---@field is_dense boolean
+
+---@class opsh.Probe
+---@field line opsh.Line
+---@field step number
+---@field slope opsh.Tensor of each output
+---@field slack opsh.Tensor
+---@field floor number infinite if the differences are of no use
+---@field doubt number the differences' own error, relative to the slopes
+---@field advice number the factor for a better step, or 1
+
+local OFFSETS = { 1, -1, 2, -2 }
+local FIRST_STEP, SMALLEST_STEP, LARGEST_STEP = 2 ^ -16, 2 ^ -44, 2 ^ -10
+local MOST_STEPS = 4
+
+---A power of two adds to a float without rounding.
+---@param size number
+---@return number
+local function power_of_two(size)
+  return 2.0 ^ math.floor(math.log(size, 2))
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@param step number
+---@return opsh.Tensor[]
+local function evaluate_around(model, line, step)
+  local moved = {}
+  for i, offset in ipairs(OFFSETS) do
+    line.move(offset * step)
+    moved[i] = model.evaluate()
+  end
+  return moved
+end
+
+---@param model opsh.Model
+---@param signal number
+---@param truncation number
+---@param roundoff number
+---@param kernel_floor number
+---@return number
+local function advise(model, signal, truncation, roundoff, kernel_floor)
+  local target = math.max(model.precision.unit * 16, 1e-7)
+  if signal == 0 and truncation == 0 then
+    return math.huge
+  elseif truncation + roundoff <= math.max(target * signal, kernel_floor) then
+    return 1
+  elseif truncation <= roundoff then
+    return 64
+  end
+  return math.max(power_of_two(math.sqrt(target * signal / truncation) / 2), 2 ^ -8)
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@param step number
+---@param moved? opsh.Tensor[]|opsh.Tensor the outputs around the base point; nil if the reference refused one
+---@param first_row? integer
+---@return opsh.Probe
+local function analyse(model, line, step, moved, first_row)
+  local slope, slack, floor, signal, truncation, roundoff, kernel_floor = check.differences(
+    model,
+    step,
+    line.scale,
+    line.is_dense,
+    moved or { model.base, model.base, model.base, model.base },
+    first_row
+  )
+  local probe = { line = line, step = step, slope = slope, slack = slack, floor = floor }
+  if not moved or not (signal + truncation < math.huge) then
+    probe.floor, probe.doubt, probe.advice = math.huge, math.huge, 2 ^ -8
+    return probe
+  elseif truncation > 0.1 * signal and truncation > roundoff then
+    -- A kink, or a step too long for the function: the error estimates cannot be trusted either.
+    probe.floor = math.huge
+  end
+  probe.doubt = signal > 0 and (truncation + roundoff) / signal or truncation > 0 and math.huge or 1
+  probe.advice = advise(model, signal, truncation, roundoff, kernel_floor)
+  return probe
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@param step number
+---@return opsh.Probe
+local function probe_at(model, line, step)
+  local ok, moved = pcall(evaluate_around, model, line, step)
+  line.move(0)
+  return analyse(model, line, step, ok and moved or nil)
+end
+
+---@param probe opsh.Probe
+---@return number? nil if there is no better step to try
+local function next_step(probe)
+  local line = probe.line
+  -- Where nothing changed, the element may just be tiny beside what it is added to.
+  local step = probe.advice == math.huge and math.max(probe.step, power_of_two(line.typical) * FIRST_STEP)
+    or probe.step * probe.advice
+  local largest = math.max(line.scale, line.typical, 1) * LARGEST_STEP
+  step = power_of_two(math.max(math.min(step, largest), line.scale * SMALLEST_STEP, 2 ^ -1060))
+  return step ~= probe.step and step or nil
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@return opsh.Probe
+function probes.measure(model, line)
+  local best = probe_at(model, line, power_of_two(line.scale) * FIRST_STEP)
+  local latest = best
+  for _ = 2, MOST_STEPS do
+    local step = latest.advice ~= 1 and next_step(latest)
+    if not step then
+      break
+    end
+    latest = probe_at(model, line, step)
+    best = latest.doubt <= best.doubt and latest or best
+  end
+  return best
+end
+
+---The slopes' sum under the weights, and the error allowed in it.
+---@param probe opsh.Probe
+---@param weights opsh.Tensor
+---@param largest_weight number
+---@return number sum
+---@return number allowed
+function probes.weigh(probe, weights, largest_weight)
+  local sum, allowed = check.weigh(probe.slope, probe.slack, weights)
+  allowed = allowed + probe.floor * largest_weight
+  if not (allowed < math.huge and math.abs(sum) < math.huge) then
+    return 0, math.huge
+  end
+  return sum, allowed
+end
+
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@param seed integer
+---@return opsh.Tensor
+local function noisy_slope(model, probe, seed)
+  local sides = {}
+  for i = 1, 2 do
+    probe.line.move(OFFSETS[i] * probe.step)
+    local ok, outputs = derive.noisily(model.precision, seed, model.evaluate)
+    sides[i] = ok and outputs or model.base * math.huge
+  end
+  probe.line.move(0)
+  return (sides[1] - sides[2]) / (2 * probe.step)
+end
+
+---How far the slopes move when the reference rounds as the kernel does, in the same way at both points.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return opsh.Tensor
+local function slope_movement(model, probe)
+  local movement = tensors.zeros(probe.slope:shape())
+  for seed = 1, 6 do
+    movement = movement:maximum((noisy_slope(model, probe, seed) - probe.slope):abs())
+  end
+  return movement * model.precision.margin
+end
+
+---A second, dearer look, before a kernel is blamed: a far smaller step may contradict the first, and rounding
+---inside the function may cost the slopes more than a few units.
+---@param model opsh.Model
+---@param probe opsh.Probe changed in place
+function probes.reconsider(model, probe)
+  for _, factor in ipairs { 2 ^ -10, 2 ^ -20 } do
+    local step = probe.step * factor
+    local finer = step >= probe.line.scale * SMALLEST_STEP and probe_at(model, probe.line, step)
+    local allowed = finer and { bound = probe.slack + finer.slack, atol = probe.floor + finer.floor }
+    if
+      finer and check.tally(finer.slope, probe.slope, allowed --[[@as opsh.Tolerance]]) > 0
+    then
+      probe.floor = math.huge
+      return
+    end
+  end
+  if model.widening == "noise" then
+    probe.slack = probe.slack + slope_movement(model, probe)
+  elseif model.widening == "scale" then
+    probe.slack = probe.slack + tensors.where(probe.slope:ne(0), model.bound / probe.line.scale, 0)
+  end
+end
+
+---@param input opsh.Tensor float64; the model reads it
+---@return number
+function probes.typical_size(input)
+  local size = input:numel() > 0 and input:abs():mean() or 0
+  return size > 0 and size < math.huge and size or 1
+end
+
+---@param input opsh.Tensor flat
+---@param index integer
+---@param typical number
+---@return opsh.Line
+function probes.element_line(input, index, typical)
+  local value = input:get(index)
+  local function move(offset)
+    input:set(index, offset == 0 and value or value + offset)
+  end
+  local size = math.abs(value)
+  return {
+    move = move,
+    scale = size > 2 ^ -1000 and size < math.huge and size or typical,
+    typical = typical,
+    is_dense = false,
+  }
+end
+
+---A direction that moves each element in proportion to its size, so that none leaves its domain.
+---@param input opsh.Tensor flat
+---@param signs opsh.Tensor of size about 1
+---@param typical number
+---@return opsh.Tensor
+function probes.direction(input, signs, typical)
+  local direction = tensors.where(input:isfinite(), tensors.where(input:eq(0), typical, input:abs()), 0) * signs
+  -- With few bits, a step along it is exact.
+  local short = tensors.rounded(direction, "bfloat16"):to "float64"
+  return tensors.where((short - direction):abs():le(direction:abs() / 100), short, direction)
+end
+
+---@param input opsh.Tensor flat
+---@param direction opsh.Tensor
+---@return opsh.Line
+function probes.dense_line(input, direction)
+  local origin = input:copy()
+  local function move(offset)
+    input:assign(offset == 0 and origin or origin + direction * offset)
+  end
+  return { move = move, scale = 1, typical = 1, is_dense = true }
+end
+
+return probes

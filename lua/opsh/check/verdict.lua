@@ -1,0 +1,79 @@
+-- What a check found.
+
+local verdicts = {}
+
+---@class opsh.Verdict: opsh.Outcome
+---@field category? string the kind of fault, which shrinking must keep
+---@field evidence? table<string, boolean> by output: true if zeros would have failed there, false if they would
+---have passed although they are wrong
+---@field golden? table to be stored, under --update
+---@field baseline? table likewise
+---@field is_acceptable? boolean --update would settle this failure
+---@field seconds? number
+---@field counts? opsh.Counts of a part of a sweep
+
+---@return opsh.Verdict
+function verdicts.passed()
+  return { status = "passed", evidence = {} }
+end
+
+---@param category string
+---@param first string|string[] a format, or the lines
+---@param ... any
+---@return opsh.Verdict
+function verdicts.failed(category, first, ...)
+  local lines = first
+  if type(first) == "string" then
+    lines = {}
+    for line in first:format(...):gmatch "[^\n]+" do
+      lines[#lines + 1] = line
+    end
+  end
+  return { status = "failed", category = category, lines = lines }
+end
+
+---@param format string
+---@param ... any
+---@return opsh.Verdict
+function verdicts.inconclusive(format, ...)
+  local verdict = verdicts.failed("", format, ...)
+  verdict.status = "inconclusive"
+  return verdict
+end
+
+---@param why string
+---@return opsh.Verdict
+function verdicts.skipped(why)
+  return { status = "skipped", lines = { why } }
+end
+
+---Adds a passed check's measurements to a running total.
+---@param total opsh.Verdict
+---@param part opsh.Verdict
+---@param prefix? string for the names of its evidence
+---@return opsh.Verdict total
+function verdicts.absorb(total, part, prefix)
+  if part.worst_error then
+    total.worst_error = math.max(total.worst_error or 0, part.worst_error)
+    total.tolerance_used = math.max(total.tolerance_used or 0, part.tolerance_used)
+  end
+  for name, is_informative in pairs(part.evidence or {}) do
+    name = (prefix or "") .. name
+    total.evidence[name] = total.evidence[name] or is_informative
+  end
+  return total
+end
+
+---The outputs at which zeros would wrongly have passed.
+---@param verdict opsh.Verdict
+---@return string[]
+function verdicts.unproven(verdict)
+  local names = {}
+  for name, is_informative in pairs(verdict.evidence or {}) do
+    names[#names + 1] = not is_informative and name or nil
+  end
+  table.sort(names)
+  return names
+end
+
+return verdicts

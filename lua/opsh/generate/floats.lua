@@ -1,0 +1,178 @@
+-- Finite floating values in the styles that break kernels. Each style draws in float64 for a given dtype.
+
+local tensors = require "opsh.core.tensor"
+local values = require "opsh.values"
+
+local floats = {}
+
+---@alias opsh.Style fun(random: opsh.Random, shape: integer[], dtype: string): opsh.Tensor
+
+-- Squares of the widest values, and sums of thousands of those, still fit the dtype (float16: fit float32).
+local WIDEST = { float16 = 3e3, bfloat16 = 1e12, float32 = 1e12, float64 = 1e100 }
+local NARROWEST = { float16 = 1e-3, bfloat16 = 1e-12, float32 = 1e-12, float64 = 1e-100 }
+-- An offset costs about half of the digits, so a method that squares it loses them all.
+local OFFSET = { float16 = 30, bfloat16 = 12, float32 = 2000, float64 = 3e7 }
+
+---@param factor number|table<string, number>
+---@return opsh.Style
+local function scaled(factor)
+  return function(random, shape, dtype)
+    return random:randn(shape)
+      * math.min(type(factor) == "table" and factor[dtype] or factor --[[@as number]], WIDEST[dtype])
+  end
+end
+
+---@param offset number|table<string, number>
+---@param sign number
+---@return opsh.Style
+local function shifted(offset, sign)
+  return function(random, shape, dtype)
+    return random:randn(shape)
+      + sign * (
+        type(offset) == "table" and offset[dtype] or offset --[[@as number]]
+      )
+  end
+end
+
+---@param shape integer[]
+---@return opsh.Tensor each element's index along the last axis
+local function columns(shape)
+  return #shape > 0 and tensors.arange(shape[#shape]):broadcast_to(shape) or tensors.zeros {}
+end
+
+---@param shape integer[]
+---@return integer[]
+local function one_per_row(shape)
+  local rows = table.move(shape, 1, #shape, 1, {})
+  rows[math.max(#rows, 1)] = #rows > 0 and 1 or nil
+  return rows
+end
+
+---@param position fun(width: integer, random: opsh.Random, shape: integer[]): any
+---@return opsh.Style
+local function with_outlier(position)
+  return function(random, shape)
+    local is_outlier = columns(shape):eq(position(shape[#shape] or 1, random, shape))
+    return tensors.where(is_outlier, 200, random:randn(shape))
+  end
+end
+
+---@param sign number
+---@return opsh.Style
+local function trending(sign)
+  return function(random, shape)
+    return (columns(shape) / math.max(shape[#shape] or 1, 1) - 0.5) * (sign * 20) + random:rand(shape) / 1000
+  end
+end
+
+---The first is plain, and shows an error in any one element best.
+---@type opsh.Style[]
+floats.STYLES = {
+  scaled(1),
+  scaled(5),
+  shifted(OFFSET, 1),
+  function(random, shape)
+    return random:randint(-3, 4, shape):to "float64"
+  end,
+  scaled(1e-3),
+  with_outlier(function(width)
+    return width - 1
+  end),
+  scaled(60),
+  shifted(OFFSET, -1),
+  function(random, shape)
+    return random:rand(shape) + 0.25
+  end,
+  function(random, shape, dtype)
+    local spread = dtype == "float16" and 7 or 16
+    return random:randn(shape) * ((random:rand(shape) * 2 - 1) * spread):exp()
+  end,
+  scaled(NARROWEST),
+  trending(1),
+  shifted(150, -1),
+  function(random, shape)
+    return tensors.where(random:rand(shape):lt(0.7), 0, random:randn(shape))
+  end,
+  scaled(1e4),
+  function(random, shape)
+    return random:randn(one_per_row(shape)):broadcast_to(shape)
+  end,
+  with_outlier(function()
+    return 0
+  end),
+  scaled(WIDEST),
+  function(random, shape)
+    local rows = one_per_row(shape)
+    return random:randn(shape) * (random:randn(rows) * 1.5):exp() + random:randn(rows) * 100
+  end,
+  scaled(0.1),
+  function(random, shape)
+    return (random:randn(shape) * 8):round() / 2
+  end,
+  shifted(150, 1),
+  trending(-1),
+  with_outlier(function(width, random, shape)
+    return random:randint(0, math.max(width, 1), one_per_row(shape))
+  end),
+  function(random, shape)
+    return -random:rand(shape) * 4 - 0.25
+  end,
+  scaled(15),
+  scaled(1e-6),
+}
+
+---@param dtype string
+---@return number[]
+function floats.specials(dtype)
+  local info = values.DTYPES[dtype]
+  local smallest = 2 * info.unit * info.tiny
+  return { 0 / 0, math.huge, -math.huge, -0.0, 0.0, smallest, -smallest, info.tiny / 2, info.tiny, -(0 / 0) }
+end
+
+---The nearest number of the dtype that is on the `sign` side of `limit`, or the limit itself.
+---@param limit number
+---@param sign number
+---@param dtype string
+---@return number
+local function representable(limit, sign, dtype)
+  local info = values.DTYPES[dtype]
+  for nudge = 0, 4 do
+    local moved = limit + sign * nudge * info.unit * math.max(math.abs(limit), info.tiny)
+    local rounded = tensors.rounded(tensors.full({}, moved), dtype):get()
+    if (rounded - limit) * sign >= 0 then
+      return rounded
+    end
+  end
+  return limit
+end
+
+---Brings values into a range. Those outside are spread over it, at every scale, and a few land on its ends.
+---@param drawn opsh.Tensor
+---@param random opsh.Random
+---@param low? number
+---@param high? number
+---@param dtype string
+---@return opsh.Tensor
+function floats.confine(drawn, random, low, high, dtype)
+  local largest, shape = values.DTYPES[dtype].largest, drawn:shape()
+  local lowest = representable(math.max(low or -largest, -largest), 1, dtype)
+  local highest = representable(math.min(high or largest, largest), -1, dtype)
+  if low or high then
+    local spread = low and lowest + drawn:abs() or highest - drawn:abs()
+    if low and high then
+      local fraction = random:rand(shape)
+      local is_geometric = lowest > 0 and random:uniform() < 0.5
+      local anywhere = is_geometric and (math.log(lowest) * (1 - fraction) + math.log(highest) * fraction):exp()
+        or lowest * (1 - fraction) + highest * fraction
+      spread = random:uniform() < 0.3 and anywhere or tensors.where(spread:le(highest), spread, anywhere)
+      drawn = random:uniform() < 0.3 and anywhere or drawn
+    end
+    drawn = tensors.where(drawn:ge(lowest):minimum(drawn:le(highest)), drawn, spread)
+    local chance = random:rand(shape)
+    drawn =
+      tensors.where(chance:lt(low and 0.01 or 0), lowest, tensors.where(chance:gt(high and 0.99 or 1), highest, drawn))
+  end
+  return drawn:clamp(lowest, highest):to(dtype)
+end
+
+return floats

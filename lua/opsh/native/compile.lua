@@ -1,0 +1,120 @@
+-- Compiles a source file into a shared library, and keeps it for as long as nothing that went into it changes.
+
+local cache = require "opsh.cache"
+local check = require "opsh.core.check"
+local file = require "opsh.file"
+local lfs = require "lfs"
+local process = require "opsh.core.process"
+local shell = require "opsh.shell"
+
+local compile = {}
+
+local COMPILERS = { c = { "CC", "cc" }, cc = { "CXX", "c++" }, cpp = { "CXX", "c++" }, cxx = { "CXX", "c++" } }
+local SEARCH_VARIABLES = { "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH" }
+
+---@param path string
+---@return boolean
+function compile.is_source(path)
+  return COMPILERS[path:match "%.(%a+)$"] ~= nil
+end
+
+---@param program string
+---@return string what changes when the program is upgraded
+local function program_identity(program)
+  for folder in (program:find "/" and "" or os.getenv "PATH" or ""):gmatch "[^:]*" do
+    local found = lfs.attributes(folder == "" and program or folder .. "/" .. program)
+    if found then
+      return found.size .. " " .. found.modification
+    end
+  end
+  return ""
+end
+
+---@param paths string[]
+---@return string
+local function digest_files(paths)
+  local digests = {}
+  for i, path in ipairs(paths) do
+    local text = file.read(path)
+    digests[i] = text and check.digest(text) or "missing"
+  end
+  return ("%016x"):format(check.digest(table.concat(digests, " ")))
+end
+
+---@param words string[]
+---@param source string
+---@return string output
+local function run_compiler(words, source)
+  local succeeded, output = shell.run(shell.join(words))
+  if not succeeded then
+    error(("%s does not compile:\n%s"):format(source, output:gsub("\n$", "")), 0)
+  end
+  return output
+end
+
+---The sources and headers that the compiler names, and any file among the flags, such as a static library.
+---@param command string[]
+---@param source string
+---@return string[]
+local function find_dependencies(command, source)
+  local rules =
+    run_compiler(table.move({ "-M", "-MT", "", "-w" }, 1, 4, #command + 1, { table.unpack(command) }), source)
+  local paths = {}
+  for word in rules:gsub("\\\n", " "):gsub("\\ ", "\0"):gmatch "%S+" do
+    local path = word:gsub("%z", " "):gsub("\\#", "#"):gsub("%$%$", "$")
+    paths[#paths + 1] = lfs.attributes(path, "mode") == "file" and path or nil
+  end
+  for _, word in ipairs(command) do
+    paths[#paths + 1] = lfs.attributes(word, "mode") == "file" and word or nil
+  end
+  return paths
+end
+
+---@param stem string
+---@param command string[]
+---@param source string
+---@return string library
+---@return string[] dependencies
+local function build(stem, command, source)
+  local temporary = ("%s.%d.tmp"):format(stem, process.id())
+  while true do
+    local dependencies = find_dependencies(command, source)
+    local digest = digest_files(dependencies)
+    run_compiler(table.move({ "-o", temporary, "-lm" }, 1, 3, #command + 1, { table.unpack(command) }), source)
+    -- A file that was saved in the meantime must not be filed under its old contents.
+    if digest == digest_files(dependencies) then
+      local library = ("%s-%s.so"):format(stem, digest)
+      assert(os.rename(temporary, library))
+      assert(file.write(stem .. ".dependencies", table.concat(dependencies, "\0")))
+      return library, dependencies
+    end
+  end
+end
+
+---@param source string
+---@param flags string[]
+---@return string library
+---@return string[] dependencies
+function compile.library(source, flags)
+  local variable, default = table.unpack(COMPILERS[source:match "%.(%a+)$"])
+  local command = shell.split((os.getenv(variable) or ""):match "%S.*" or default)
+  local identity = { lfs.currentdir(), program_identity(command[1]) }
+  table.move({ "-O2", "-g", "-shared", "-fPIC", (source:gsub("^%-", "./-")) }, 1, 5, #command + 1, command)
+  table.move(flags, 1, #flags, #command + 1, command)
+  for i, name in ipairs(SEARCH_VARIABLES) do
+    identity[2 + i] = os.getenv(name) or ""
+  end
+  local key = check.digest(table.concat(identity, "\0") .. table.concat(command, "\0"))
+  local stem = ("%s/%s-%016x"):format(cache.folder "kernels", source:match("([^/]*)%.%a+$"):sub(1, 60), key)
+  local dependencies = {}
+  for path in (file.read(stem .. ".dependencies") or ""):gmatch "%Z+" do
+    dependencies[#dependencies + 1] = path
+  end
+  local library = ("%s-%s.so"):format(stem, digest_files(dependencies))
+  if lfs.attributes(library, "mode") == "file" then
+    return library, dependencies
+  end
+  return build(stem, command, source)
+end
+
+return compile

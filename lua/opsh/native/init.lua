@@ -1,0 +1,113 @@
+-- `native.load`, and the functions of a library.
+
+local compile = require "opsh.native.compile"
+local core = require "opsh.core.native"
+local fields = require "opsh.fields"
+local lfs = require "lfs"
+local process = require "opsh.core.process"
+local source = require "opsh.source"
+
+local native = {}
+
+---The files that the loaded libraries came from, as absolute paths.
+---@type table<string, boolean>
+native.files = {}
+
+---@class opsh.Library
+---@field path string
+---@field handle userdata
+---@field fault? string the floating-point state that loading it changed, for which its calls fail
+local Library = { __name = "native library" }
+Library.__index = Library
+
+---@param text string a C prototype
+---@param typedefs? table<string, string> such as { blasint = "int" }
+---@return function
+function Library:fn(text, typedefs)
+  if getmetatable(self) ~= Library or type(text) ~= "string" or type(typedefs or {}) ~= "table" then
+    source.raise(nil, 'fn takes a C prototype, and is called with a colon: lib:fn "int f(int x)"')
+  end
+  local ok, name, result, parameters = pcall(require("opsh.native.prototype").parse, text, typedefs)
+  if not ok then
+    source.raise(nil, "cannot use the prototype '%s': %s", text:gsub("%s+", " "):sub(1, 200), source.text(name))
+  end
+  local bound = core.bind(self.handle, name, result, parameters)
+  if not bound then
+    source.raise(nil, "%s has no symbol '%s'; is it misspelt, static, or C++ without extern \"C\"?", self.path, name)
+  end
+  return not self.fault and bound --[[@as function]]
+    or function()
+      local message = "loading %s changed the floating-point control state: %s (was it linked with -ffast-math?)"
+      error(message:format(self.path, self.fault), 2)
+    end
+end
+
+---@param path string
+---@return string
+local function absolute(path)
+  return path:find "^/" and path or lfs.currentdir() .. "/" .. path
+end
+
+---@type table<string, { version: string, spelling: string }>
+local opened = {}
+
+---The loader answers a path that it has seen with the library that it had, even if the file was rebuilt since.
+---@param path string
+---@return string
+local function fresh_spelling(path)
+  local file, known = assert(lfs.attributes(path)), opened[path]
+  local version = ("%d %d"):format(file.ino, file.modification)
+  if not known or known.version ~= version then
+    opened[path] = { version = version, spelling = known and "/." .. known.spelling or path }
+  end
+  return opened[path].spelling
+end
+
+---@param path string
+---@param cflags? string|string[]
+---@return string what to give the loader
+local function locate(path, cflags)
+  local is_there, is_source = lfs.attributes(path, "mode") == "file", compile.is_source(path)
+  if not is_there and not is_source and not path:find "/" then
+    return path
+  end
+  native.files[absolute(path)] = true
+  if not is_there then
+    error(("%s: no such file (in %s)"):format(path, lfs.currentdir()), 0)
+  elseif is_source then
+    local flags = type(cflags) == "table" and cflags or require("opsh.shell").split(cflags --[[@as string?]] or "")
+    local library, dependencies = compile.library(path, flags)
+    for _, dependency in ipairs(dependencies) do
+      native.files[absolute(dependency)] = true
+    end
+    path = library
+  end
+  require("opsh.native.sanitizer").prepare(path)
+  return fresh_spelling(absolute(path))
+end
+
+---@param path string a source file, a shared library, or a soname
+---@param options? { cflags?: string|string[] }
+---@return opsh.Library
+function native.load(path, options)
+  if type(path) ~= "string" or path == "" then
+    source.raise(nil, "native.load takes the path of a C file or a library, got %s", path == "" and '""' or type(path))
+  end
+  fields.check(options or {}, { cflags = "string|table" }, "native.load")
+  -- Compiling is not a kernel's call, so it has no time limit.
+  local activity, was_patient = process.doing()
+  local ok, located = pcall(locate, path, options and options.cflags)
+  process.doing(activity, was_patient)
+  if not ok then
+    source.raise(nil, "%s", source.text(located))
+  end
+  local handle, message = core.open(located)
+  if not handle then
+    source.raise(nil, "cannot load %s: %s", path, (message or ""):gsub("^" .. located:gsub("%p", "%%%0") .. ": ", ""))
+  end
+  -- Linking with -ffast-math adds start-up code that flushes subnormals. Where the link was ours, that is undone.
+  local is_our_doing = compile.is_source(path) and message and message:find "flushing" and options and options.cflags
+  return setmetatable({ path = path, handle = handle, fault = not is_our_doing and message or nil }, Library)
+end
+
+return native

@@ -1,0 +1,153 @@
+-- Kernels: declaring a user's, asking whether one takes a call, and running it once.
+
+local core = require "opsh.core.op"
+local errors = require "opsh.op.errors"
+local fields = require "opsh.fields"
+local registry = require "opsh.op.registry"
+local source = require "opsh.source"
+local tensors = require "opsh.core.tensor"
+local values = require "opsh.values"
+
+local kernels = {}
+
+local KERNEL_FIELDS = {
+  name = "string!",
+  run = "function!",
+  dtypes = "table",
+  supports = "function",
+  alignment = "number",
+  arrays = "boolean",
+  deterministic = "boolean",
+  accumulator = "string",
+}
+
+---@param op opsh.Operator
+---@param kernel opsh.Kernel
+local function check_kernel(op, kernel)
+  local existing = registry.kernel(op, kernel.name)
+  local is_repeated = existing and registry.scope().own[existing] and registry.scope().is_spec
+  if kernel.name == "reference" or (op.folder and kernel.name == "tuned") or is_repeated then
+    source.raise(nil, "%s already has a kernel named '%s'", op.name, kernel.name)
+  elseif kernel.dtypes and #kernel.dtypes == 0 then
+    source.raise(nil, "kernel %s: `dtypes` must list at least one dtype", kernel.name)
+  end
+  local dtypes = fields.merge(op.dtypes, { [#op.dtypes + 1] = op.inputs[1].dtype })
+  for _, dtype in ipairs(kernel.dtypes or {}) do
+    fields.check_word(dtype, dtypes, ("dtype of %s:"):format(op.name))
+  end
+  local alignment = math.tointeger(kernel.alignment or 1)
+  if not alignment or alignment < 1 or alignment > 4096 or alignment & (alignment - 1) ~= 0 then
+    source.raise(nil, "kernel %s: `alignment` must be a power of two up to 4096", kernel.name)
+  end
+  if kernel.accumulator then
+    fields.check_word(kernel.accumulator, { "float16", "bfloat16", "float32" }, "accumulator")
+  end
+end
+
+---`kernel "operator" { ... }`
+---@param op_name string
+---@return fun(definition: table)
+function kernels.declare(op_name)
+  local op, place = registry.operator(op_name), source.here()
+  return function(definition)
+    fields.check(definition, KERNEL_FIELDS, "a kernel of " .. op.name)
+    check_kernel(op, definition)
+    registry.add_kernel(op, fields.merge(definition, { place = place }))
+  end
+end
+
+---@param kernel opsh.Kernel
+---@param op opsh.Operator
+---@param dtype string the dtype of a call
+---@return boolean
+function kernels.takes_dtype(kernel, op, dtype)
+  local dtypes = kernel.dtypes
+  return not dtypes or (fields.index_of(dtypes, dtype) or fields.index_of(dtypes, op.inputs[1].dtype)) ~= nil
+end
+
+---Why the kernel does not take this call; nil if it does.
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@return string?
+function kernels.declines(kernel, call)
+  if not call.dtype and not kernel.arrays then
+    return "it does not declare `arrays = true`"
+  end
+  for _, leaf in ipairs(call.dtype and {} or values.leaves(call.inputs[call.op.inputs[1].name])) do
+    if not kernels.takes_dtype(kernel, call.op, leaf:dtype()) then
+      return ("%s is not among its dtypes"):format(leaf:dtype())
+    end
+  end
+  if call.dtype and not kernels.takes_dtype(kernel, call.op, call.dtype) then
+    return ("%s is not among its dtypes"):format(call.dtype)
+  elseif kernel.supports and not kernel.supports(fields.merge(call.inputs), call.op:with_defaults(call.attrs)) then
+    return "its `supports` declines these inputs"
+  end
+end
+
+---@param value any
+---@return boolean
+local function is_value(value)
+  return tensors.is_tensor(value) or tensors.is_array(value)
+end
+
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@param inputs opsh.Values
+---@param outputs opsh.Values
+---@return opsh.Values
+local function run_users(kernel, call, inputs, outputs)
+  local op, slots, results = call.op, fields.merge(inputs, outputs), {}
+  local returned = { kernel.run(slots, op:with_defaults(call.attrs)) }
+  for i, slot in ipairs(op.outputs) do
+    local planned = outputs[slot.name]
+    -- Anything else that comes back, such as a C function's status, is not an output.
+    local result = is_value(returned[i]) and returned[i] or is_value(slots[slot.name]) and slots[slot.name] or planned
+    if planned and not op.folder and tensors.is_tensor(result) then
+      result = require("opsh.op.user").as_planned(result, planned)
+    end
+    results[slot.name] = planned and result
+  end
+  return results
+end
+
+---Runs the kernel once, with no checks. It fills `outputs`, or gives others in their place.
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@param inputs opsh.Values
+---@param outputs? opsh.Values a user's kernel needs them
+---@return opsh.Values
+function kernels.run(kernel, call, inputs, outputs)
+  if kernel.run then
+    return run_users(kernel, call, inputs, assert(outputs))
+  elseif call.op.folder then
+    return core.run(call.op.handle, kernel.name, inputs, call.attrs, outputs)
+  end
+  local user = require "opsh.op.user"
+  return user.narrow(call, user.evaluate(call, inputs))
+end
+
+---The kernel of that name, or an operator's error.
+---@param op opsh.Operator
+---@param name string
+---@return opsh.Kernel
+function kernels.find(op, name)
+  local kernel = registry.kernel(op, name)
+  if not kernel then
+    errors.raise("NotFound", op.name, fields.unknown(name, fields.names(registry.kernels(op)), "kernel"))
+  end
+  return kernel --[[@as opsh.Kernel]]
+end
+
+---The kernel for a call that names none.
+---@param op opsh.Operator
+---@return opsh.Kernel
+function kernels.default(op)
+  local kernel = registry.kernel(op, "tuned") or registry.kernels(op)[1]
+  if not kernel then
+    errors.raise("NotFound", op.name, "no kernel has been declared for it")
+  end
+  return kernel
+end
+
+return kernels

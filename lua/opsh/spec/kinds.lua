@@ -1,0 +1,148 @@
+-- The kinds of case: the fields that each takes, and what makes one well formed.
+
+local fields = require "opsh.fields"
+local registry = require "opsh.op.registry"
+local source = require "opsh.source"
+
+---@class opsh.Kind
+---@field schema table<string, string> beyond the fields that any case takes
+---@field validate? fun(case: opsh.Case)
+---@field takes? fun(case: opsh.Case, kernel: opsh.Kernel): string? why the case would check nothing on a kernel
+---@field needs_kernel? fun(case: opsh.Case): boolean by default it does
+---@field is_fixed? boolean its inputs ignore --seed
+
+---@type table<string, opsh.Kind>
+local kinds = {}
+
+local INPUTS = "table|function!"
+
+---@param case opsh.Case
+---@param format string
+---@param ... any
+local function refuse(case, format, ...)
+  source.raise(case, '%s "%s": %s', case.kind, case.name, format:format(...))
+end
+
+---@param case opsh.Case
+local function check_expect(case)
+  fields.check_keys(case.given.expect or {}, fields.names(case.operator.outputs), "output", case)
+end
+
+---@param case opsh.Case
+local function need_reference(case)
+  local forward = case.operator.forward
+  if forward then
+    refuse(case, "%s has no reference; check it with a gradient case or a sweep of %s", case.op, forward.name)
+  end
+end
+
+kinds.forward = {
+  schema = { inputs = INPUTS, expect = "table" },
+  validate = function(case)
+    check_expect(case)
+    local expect = case.given.expect or {}
+    if #fields.sorted_keys(expect) < #case.operator.outputs or not case.given.tolerance then
+      need_reference(case)
+    end
+  end,
+  takes = function(case, kernel)
+    local is_circular = kernel.name == "reference" and not next(case.given.expect or {})
+    return is_circular and "without `expect`, the reference would be compared with itself" or nil
+  end,
+}
+
+kinds.gradient = {
+  schema = { inputs = INPUTS, wrt = "table" },
+  validate = function(case)
+    if not registry.gradient(case.operator) then
+      refuse(case, "%s has no gradient", case.op)
+    elseif case.given.wrt and #case.given.wrt == 0 then
+      refuse(case, "an empty `wrt` checks nothing")
+    end
+    for _, name in ipairs(case.given.wrt or {}) do
+      local valid = require("opsh.check.model").differentiable(case.operator)
+      fields.check_word(name, valid, "input with a gradient", case)
+    end
+  end,
+  takes = function(case, kernel)
+    return not registry.gradient_kernel(case.operator, kernel)
+        and ("%s_grad has no kernel named '%s'"):format(case.op, kernel.name)
+      or nil
+  end,
+}
+
+kinds.raises = {
+  schema = { inputs = "table|function", shapes = "table", kind = "string", message = "string", pattern = "string" },
+  validate = function(case)
+    local given = case.given
+    if (given.inputs == nil) == (given.shapes == nil) then
+      refuse(case, "it needs either `inputs` or `shapes`")
+    elseif not given.kind and (given.message or "") == "" and (given.pattern or "") == "" then
+      refuse(case, "any error would pass, which checks nothing; give a `kind`, a `message` or a `pattern`")
+    elseif given.kind then
+      fields.check_word(given.kind, require("opsh.op.errors").KINDS, "error kind", case)
+    end
+  end,
+  needs_kernel = function(case)
+    return case.given.inputs ~= nil
+  end,
+}
+
+kinds.infers = {
+  schema = { shapes = "table!", expect = "table!" },
+  validate = function(case)
+    check_expect(case)
+    if not next(case.given.expect) then
+      refuse(case, "an empty `expect` checks nothing")
+    end
+  end,
+  needs_kernel = function()
+    return false
+  end,
+}
+
+kinds.golden = { schema = { inputs = INPUTS }, validate = need_reference, is_fixed = true }
+
+kinds.sweep = {
+  schema = { dtypes = "table", largest = "number" },
+  validate = function(case)
+    need_reference(case)
+    if not case.operator.folder and not case.operator.rules.generate then
+      refuse(case, "operator %s needs a `generate` function to be swept", case.op)
+    end
+    for _, dtype in ipairs(case.given.dtypes or {}) do
+      fields.check_word(dtype, case.operator.dtypes, ("dtype of %s:"):format(case.op), case)
+    end
+  end,
+  takes = function(_, kernel)
+    return kernel.name == "reference" and "the reference would be compared with itself" or nil
+  end,
+}
+
+kinds.timing = {
+  schema = { inputs = INPUTS, against = "string", limit = "number" },
+  validate = function(case)
+    local limit = case.given.limit
+    if limit and not (limit > 0 and limit < math.huge) then
+      refuse(case, "`limit` must be a positive ratio, such as 1.1, got %s", limit)
+    end
+  end,
+  takes = function(case, kernel)
+    local against = case.given.against
+    if against then
+      fields.check_word(against, fields.names(registry.kernels(case.operator)), "kernel", case)
+    end
+    return kernel.name == against and "it would be timed against itself" or nil
+  end,
+  is_fixed = true,
+}
+
+kinds.test = {
+  schema = { "function!" },
+  -- A test that takes a parameter is run once for each kernel, and given its name.
+  needs_kernel = function(case)
+    return case.given.kernel ~= nil or debug.getinfo(case.given[1], "u").nparams > 0
+  end,
+}
+
+return kinds

@@ -1,0 +1,87 @@
+---@meta opsh.core.check
+
+---Integers and bools match bit for bit, whatever this says. See src/tensor/compare.h.
+---@class opsh.Tolerance
+---@field rule? "bits"|"exact"|"within" by default "within"
+---@field bound? opsh.Tensor float64, one for each element
+---@field rtol? number
+---@field atol? number
+---@field zero_atol? number
+
+local check = {}
+
+---@param got opsh.Tensor
+---@param expected opsh.Tensor
+---@param tolerance opsh.Tolerance
+---@return integer wrong
+---@return number worst_error
+---@return number worst_share
+---@return boolean nonzero whether anything but zeros is expected
+---@return boolean informative whether all zeros would have been wrong
+function check.tally(got, expected, tolerance) end
+
+---Each element's error over its tolerance.
+---@param got opsh.Tensor
+---@param expected opsh.Tensor
+---@param tolerance opsh.Tolerance
+---@return opsh.Tensor
+function check.shares(got, expected, tolerance) end
+
+---The same dtype, shape, LoD and bytes.
+---@param a opsh.Tensor
+---@param b opsh.Tensor
+---@return boolean
+function check.same_bits(a, b) end
+
+---@param a opsh.Tensor
+---@param b opsh.Tensor
+---@return boolean same_shape
+---@return boolean same_lod
+function check.same_layout(a, b) end
+
+---@param a number
+---@param b number
+---@param dtype string
+---@return number
+function check.ulps(a, b, dtype) end
+
+---A hash of the bytes, the same on every machine.
+---@param bytes string|opsh.Tensor
+---@return integer
+function check.digest(bytes) end
+
+---Moves each float64 element by a relative amount between half of `amplitude` and all of it.
+---@param source opsh.Tensor
+---@param amplitude number
+---@param seed integer
+---@param spares_round_numbers? boolean leave small multiples of a half, which are often thresholds, as they are
+---@return opsh.Tensor
+function check.jitter(source, amplitude, seed, spares_round_numbers) end
+
+---@param mode "nearest"|"up"|"down"
+function check.round_toward(mode) end
+
+---See src/tensor/differences.h.
+---@param model { base: opsh.Tensor, bound: opsh.Tensor, noise: opsh.Tensor, rounding: number, sum_unit: number }
+---@param step number
+---@param scale number
+---@param is_dense boolean
+---@param moved opsh.Tensor[]|opsh.Tensor the outputs at four points, as a list or as rows
+---@param first_row? integer
+---@return opsh.Tensor slope
+---@return opsh.Tensor slack
+---@return number floor
+---@return number signal
+---@return number truncation
+---@return number roundoff
+---@return number kernel_floor
+function check.differences(model, step, scale, is_dense, moved, first_row) end
+
+---@param slope opsh.Tensor
+---@param slack opsh.Tensor
+---@param weights opsh.Tensor
+---@return number sum
+---@return number allowed
+function check.weigh(slope, slack, weights) end
+
+return check

@@ -1,0 +1,208 @@
+/* opsh.core.check: the work per element behind verdicts. */
+#include "bind/module.h"
+#include "bind/value.h"
+#include "tensor/compare.h"
+#include "tensor/differences.h"
+
+#include <fenv.h>
+#include <math.h>
+#include <string.h>
+#include <xxhash.h>
+
+static double number_field(lua_State *L, int table, const char *name)
+{
+    lua_getfield(L, table, name);
+    double value = luaL_optnumber(L, -1, 0);
+    lua_pop(L, 1);
+    return value;
+}
+
+static double *check_reals(lua_State *L, int index, int64_t count)
+{
+    const Tensor *tensor = check_tensor(L, index);
+    if (tensor->dtype != DTYPE_FLOAT64 || tensor->numel != count)
+        raise_message(L, "expected %lld float64 elements, got %s %s", (long long)count,
+                      dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
+    return tensor->data;
+}
+
+/* Leaves the field on the stack, which keeps it alive. */
+static double *reals_field(lua_State *L, int table, const char *name, int64_t count)
+{
+    return lua_getfield(L, table, name) == LUA_TNIL ? NULL : check_reals(L, -1, count);
+}
+
+static Comparison read_comparison(lua_State *L)
+{
+    static const char *const rules[] = {"bits", "exact", "within", NULL};
+    Comparison comparison = {.got = check_tensor(L, 1), .expected = check_tensor(L, 2)};
+    luaL_checktype(L, 3, LUA_TTABLE);
+    lua_getfield(L, 3, "rule");
+    comparison.rule = (MatchRule)luaL_checkoption(L, -1, "within", rules);
+    comparison.bound = reals_field(L, 3, "bound", comparison.got->numel);
+    comparison.rtol = number_field(L, 3, "rtol");
+    comparison.atol = number_field(L, 3, "atol");
+    comparison.zero_atol = number_field(L, 3, "zero_atol");
+    bool may_mix = comparison.rule == MATCH_WITHIN && dtype_is_float(comparison.got->dtype);
+    if (comparison.got->numel != comparison.expected->numel ||
+        (comparison.got->dtype != comparison.expected->dtype && !may_mix))
+        raise_message(L, "these tensors cannot be compared");
+    return comparison;
+}
+
+static int check_tally(lua_State *L)
+{
+    Comparison comparison = read_comparison(L);
+    Tally tally = compare_tensors(&comparison);
+    lua_pushinteger(L, tally.wrong);
+    lua_pushnumber(L, tally.worst_error);
+    lua_pushnumber(L, tally.worst_share);
+    lua_pushboolean(L, tally.nonzero > 0);
+    lua_pushboolean(L, tally.informative > 0);
+    return 5;
+}
+
+static int check_shares(lua_State *L)
+{
+    Comparison comparison = read_comparison(L);
+    comparison.shares = push_tensor(L, DTYPE_FLOAT64, &comparison.got->shape)->data;
+    compare_tensors(&comparison);
+    return 1;
+}
+
+static int check_same_bits(lua_State *L)
+{
+    const Tensor *a = check_tensor(L, 1), *b = check_tensor(L, 2);
+    lua_pushboolean(L, a->dtype == b->dtype && shapes_agree(&a->shape, &b->shape) &&
+                           lod_equal(a->lod, b->lod) && memcmp(a->data, b->data, tensor_bytes(a)) == 0);
+    return 1;
+}
+
+static int check_same_layout(lua_State *L)
+{
+    const Tensor *a = check_tensor(L, 1), *b = check_tensor(L, 2);
+    lua_pushboolean(L, shapes_agree(&a->shape, &b->shape));
+    lua_pushboolean(L, lod_equal(a->lod, b->lod));
+    return 2;
+}
+
+static int check_ulps(lua_State *L)
+{
+    DType dtype = check_dtype(L, 3);
+    luaL_argcheck(L, dtype_is_float(dtype), 3, "not a floating dtype");
+    lua_pushnumber(L, ulps_between(luaL_checknumber(L, 1), luaL_checknumber(L, 2), dtype));
+    return 1;
+}
+
+static int check_digest(lua_State *L)
+{
+    const Tensor *tensor = to_tensor(L, 1);
+    size_t size = tensor ? tensor_bytes(tensor) : 0;
+    const void *bytes = tensor ? tensor->data : luaL_checklstring(L, 1, &size);
+    lua_pushinteger(L, (lua_Integer)XXH3_64bits(bytes, size));
+    return 1;
+}
+
+/* The move is a function of the value, so ties stay ties. */
+static double jittered(double value, double amplitude, uint64_t seed)
+{
+    double size = fabs(value);
+    uint64_t hash = XXH3_64bits_withSeed(&size, sizeof size, seed);
+    double fraction = 0.5 + 0x1p-54 * (double)(hash >> 11);
+    return value * (1 + amplitude * (hash & 1 ? fraction : -fraction));
+}
+
+static int check_jitter(lua_State *L)
+{
+    double amplitude = luaL_checknumber(L, 2);
+    uint64_t seed = (uint64_t)luaL_checkinteger(L, 3);
+    bool spares_round_numbers = lua_toboolean(L, 4);
+    int64_t count = push_copy(L, 1)->numel;
+    double *values = check_reals(L, -1, count);
+    for (int64_t i = 0; i < count; i++) {
+        bool is_round = fabs(values[i]) <= 16 && 2 * values[i] == floor(2 * values[i]);
+        if (!spares_round_numbers || !is_round) values[i] = jittered(values[i], amplitude, seed);
+    }
+    return 1;
+}
+
+static int check_round_toward(lua_State *L)
+{
+    static const char *const names[] = {"nearest", "up", "down", NULL};
+    static const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD};
+    fesetround(modes[luaL_checkoption(L, 1, NULL, names)]);
+    return 0;
+}
+
+/* The outputs at the four points are four tensors, or four rows of one tensor from row `first` on. */
+static void read_moved(lua_State *L, int index, Probe *probe)
+{
+    const Tensor *rows = to_tensor(L, index);
+    if (!rows) luaL_checktype(L, index, LUA_TTABLE);
+    lua_Integer first = luaL_optinteger(L, index + 1, 0);
+    if (rows && (first < 0 || first > rows->numel / max_i64(probe->count, 1) - 4))
+        raise_message(L, "no such rows");
+    for (int i = 0; i < 4; i++) {
+        if (!rows) lua_rawgeti(L, index, i + 1);
+        probe->moved[i] = rows ? check_reals(L, index, rows->numel) + (first + i) * probe->count
+                               : check_reals(L, -1, probe->count);
+    }
+}
+
+static int check_differences(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    Probe probe = {
+        .step = luaL_checknumber(L, 2), .scale = luaL_checknumber(L, 3), .is_dense = lua_toboolean(L, 4)};
+    lua_settop(L, 6);
+    lua_getfield(L, 1, "base");
+    probe.count = check_tensor(L, -1)->numel;
+    probe.base = check_reals(L, -1, probe.count);
+    lua_getfield(L, 1, "bound");
+    probe.bound = check_reals(L, -1, probe.count);
+    lua_getfield(L, 1, "noise");
+    probe.noise = check_reals(L, -1, probe.count);
+    probe.rounding = number_field(L, 1, "rounding");
+    probe.sum_unit = number_field(L, 1, "sum_unit");
+    read_moved(L, 5, &probe);
+    Shape shape = {1, {probe.count}};
+    Slopes slopes = {.slope = push_tensor(L, DTYPE_FLOAT64, &shape)->data};
+    slopes.slack = push_tensor(L, DTYPE_FLOAT64, &shape)->data;
+    CHOOSE_TUNED(take_differences)(&probe, &slopes);
+    const double totals[] = {slopes.floor, slopes.signal, slopes.truncation, slopes.roundoff,
+                             slopes.kernel_floor};
+    for (int i = 0; i < COUNT_OF(totals); i++) lua_pushnumber(L, totals[i]);
+    return 2 + COUNT_OF(totals);
+}
+
+static int check_weigh(lua_State *L)
+{
+    int64_t count = check_tensor(L, 1)->numel;
+    double sum, allowed;
+    CHOOSE_TUNED(weigh_slopes)
+    (check_reals(L, 1, count), check_reals(L, 2, count), check_reals(L, 3, count), count, &sum, &allowed);
+    lua_pushnumber(L, sum);
+    lua_pushnumber(L, allowed);
+    return 2;
+}
+
+static int open_check(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"tally", check_tally},
+        {"shares", check_shares},
+        {"same_bits", check_same_bits},
+        {"same_layout", check_same_layout},
+        {"ulps", check_ulps},
+        {"digest", check_digest},
+        {"jitter", check_jitter},
+        {"round_toward", check_round_toward},
+        {"differences", check_differences},
+        {"weigh", check_weigh},
+        {NULL, NULL},
+    };
+    luaL_newlib(L, functions);
+    return 1;
+}
+
+CORE_MODULE(check, open_check)
