@@ -9,6 +9,7 @@ local verdicts = {}
 ---@field golden? table to be stored, under --update
 ---@field baseline? table likewise
 ---@field is_acceptable? boolean --update would settle this failure
+---@field counterexample? { op: string, inputs: opsh.Values, attrs?: opsh.Attrs } where a sweep failed
 ---@field seconds? number
 ---@field counts? opsh.Counts of a part of a sweep
 
