@@ -12,8 +12,8 @@ ALWAYS_INLINE void finish_vector(Real *c, Vec sum, Vec alpha, bool accumulate, i
         vec_store_first(c, accumulate ? vec_fma(sum, alpha, vec_load_first(c, width)) : sum * alpha, width);
 }
 
-ALWAYS_INLINE void multiply_tile(const Block *block, const Real *a, const Real *b, Real *c, int64_t width,
-                                 int rows, int vectors)
+SPECIALISED void multiply_tile(const Block *block, const Real *a, const Real *b, Real *c, int64_t width,
+                               int rows, int vectors)
 {
     const int64_t a_row = block->a_row, a_column = block->a_column, b_row = block->b_row,
                   c_row = block->c_row;

@@ -46,6 +46,14 @@ typedef VECTOR_OF(RealBits) Bits;
 #define ROLLED _Pragma("GCC unroll 1")
 #endif
 
+/* For a large function that is copied for many constant arguments, except where that would only slow the
+ * build. */
+#if defined(__SANITIZE_ADDRESS__)
+#define SPECIALISED __attribute__((noinline)) static
+#else
+#define SPECIALISED ALWAYS_INLINE
+#endif
+
 #define LANE_PLUS(lane, offset) ((lane) + (offset))
 
 ALWAYS_INLINE Bits lane_numbers(void)

@@ -38,7 +38,7 @@ ALWAYS_INLINE void gradient_row(const Vec *b, const Vec *g, Vec *result, int i, 
     }
 }
 
-ALWAYS_INLINE void gradient_in_lanes(const GradientJob *job, int64_t begin, int64_t end, int n)
+SPECIALISED void gradient_in_lanes(const GradientJob *job, int64_t begin, int64_t end, int n)
 {
     enum { MOST = LARGEST_GRADIENT_IN_LANES * LARGEST_GRADIENT_IN_LANES };
     for (int64_t first = begin; first < end; first += LANES) {

@@ -169,7 +169,7 @@ ALWAYS_INLINE Bits invert_group(const Real *input, Real *output, int64_t count, 
     return doubts;
 }
 
-ALWAYS_INLINE bool invert_groups(const Real *input, Real *output, int64_t count, int n)
+SPECIALISED bool invert_groups(const Real *input, Real *output, int64_t count, int n)
 {
     if (n > LARGEST_IN_LANES) return false; /* never called so, and therefore not compiled */
     Bits doubts = {0};
