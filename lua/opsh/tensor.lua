@@ -20,6 +20,7 @@ function tensor.save(path, value, ...)
   return require("opsh.formats").save(path, value, ...)
 end
 
+---@type table<string, any>
 return {
   tensor = tensor,
   zeros = core.zeros,

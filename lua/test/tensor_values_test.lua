@@ -64,7 +64,8 @@ describe("making tensors", function()
   end)
 
   it("writes elements in the fewest digits that read back", function()
-    for text, dtype in pairs { ["0.1"] = "float16", ["100.0"] = "bfloat16", ["-0.0"] = "float32", ["5e-324"] = "float64" } do
+    local texts = { ["0.1"] = "float16", ["100.0"] = "bfloat16", ["-0.0"] = "float32", ["5e-324"] = "float64" }
+    for text, dtype in pairs(texts) do
       assert.equal(text, core.element_text(tensor(tonumber(text), dtype), 0))
     end
     for _, dtype in ipairs { "float16", "bfloat16", "float32", "float64" } do

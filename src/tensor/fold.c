@@ -10,7 +10,7 @@
 
 /* A long axis with few results is cut into pieces, so that threads can share it. */
 enum { GRAIN_BYTES = 256 << 10, MOST_PIECES = 16 };
-/* An extreme is looked for element by element only in a run this short. */
+/* A long run is searched for its extreme in parts, each a multiple of SEARCHED long. */
 enum { SEARCHED = 256, MOST_PARTS = 64 };
 
 typedef struct {
@@ -164,12 +164,18 @@ bool tensor_fold(Operation operation, Tensor *out, const Tensor *in, Span span, 
     return !fold.overflowed || INVALID(error, "the sum overflows %s", dtype_name(out->dtype));
 }
 
+/* The search for a float is vectorised, and so pays on longer runs. */
+static bool is_searched_whole(const Fold *fold, int64_t length)
+{
+    return length <= (dtype_is_float(fold->in->dtype) ? 4 * SEARCHED : SEARCHED);
+}
+
 /* Narrows the search to the first part that holds the extreme. */
 static int64_t locate(const Fold *fold, const void *run, int64_t length)
 {
     DType dtype = fold->in->dtype;
     uint64_t extremes[MOST_PARTS + 1];
-    if (length <= SEARCHED) {
+    if (is_searched_whole(fold, length)) {
         int64_t index;
         fold->loops->locate(fold->operation, dtype, &index, run, 1, length);
         return index;
@@ -188,10 +194,10 @@ static void locate_in_runs(void *context, int64_t begin, int64_t end)
 {
     const Fold *fold = context;
     int64_t *indices = fold->out->data, length = fold->span.length;
-    int64_t batch = length <= SEARCHED ? LOCATED_RUNS : 1;
+    int64_t batch = is_searched_whole(fold, length) ? LOCATED_RUNS : 1;
     for (int64_t run = begin; run < end; run += batch) {
         const void *in = element_at(fold->in->dtype, fold->in->data, run * length);
-        if (length > SEARCHED) {
+        if (batch == 1) {
             indices[run] = locate(fold, in, length);
         } else {
             fold->loops->locate(fold->operation, fold->in->dtype, indices + run, in,

@@ -85,7 +85,10 @@ ALWAYS_INLINE bool map_test(Operation operation, uint8_t *restrict out, const vo
 static bool all_between(const Real *in, int64_t count, Real low, Real high)
 {
     RealBits outside = 0;
-    for (int64_t i = 0; i < count; i++) outside |= !((magnitude(in[i]) >= low) & (magnitude(in[i]) < high));
+    for (int64_t i = 0; i < count; i++) {
+        Real size = magnitude(in[i]);
+        outside |= !((size >= low) & (size < high));
+    }
     return !outside;
 }
 

@@ -127,6 +127,22 @@ declare(
   })
 )
 
+declare("tensor middle axes", { { 20000, 3, 3 }, { 200, 300, 3 }, { 30, 40, 50 } }, {
+  { "x:transpose(1, 2)", "x.swapaxes(1, 2).copy()" },
+  { "x:transpose(0, 1)", "x.swapaxes(0, 1).copy()", F32 },
+  { "x:permute { 2, 0, 1 }", "x.transpose(2, 0, 1).copy()", U8 },
+  { "x:slice(2, 1, 2)", "x[:, :, 1:2].copy()" },
+  { "x:sum(1)", "x.sum(1)" },
+  { "x:max(1)", "x.max(1)", F32 },
+  { "x:argmax(1)", "x.argmax(1)" },
+  { "x:argmax(2)", "x.argmax(2)", I32 },
+  { "x:cumsum(1)", "x.cumsum(1)" },
+  { "x - x:max(1, true)", "x - x.max(1, keepdims=True)" },
+  { "x * mask", "x * mask" },
+  { "x ^ y", "x ** y", I64 },
+  { "x:ne(0):all()", "(x != 0).all()" },
+})
+
 declare("tensor matmul", { { 3, 3 }, { 33, 33 }, { 500, 500 }, { 5000, 4, 4 }, { 50, 30, 30 } }, {
   { "x:matmul(y)", "x @ y" },
   { "x:matmul(y)", "x @ y", F32 },
