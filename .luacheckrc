@@ -1,5 +1,7 @@
 std = "lua54"
 max_line_length = 120
+-- `not (x < y)` is how this code lets NaN through.
+ignore = { "581" }
 
 stds.opsh = {
   read_globals = {

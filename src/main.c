@@ -3,6 +3,7 @@
 #include "bind/module.h"
 
 #include <lualib.h>
+#include <signal.h>
 #include <stdio.h>
 
 enum { EXIT_UNUSABLE = 2 };
@@ -38,6 +39,8 @@ static int run_command_line(lua_State *L)
 int main(int count, char **arguments)
 {
     (void)count;
+    /* A write past the limit on file size then fails as one to a full disk does, and is cleaned up. */
+    signal(SIGXFSZ, SIG_IGN);
     lua_State *L = lua_newstate(allocate, NULL);
     if (!L) {
         fputs("opsh: not enough memory\n", stderr);

@@ -48,7 +48,7 @@ static int wanted_outputs(lua_State *L, const Request *request, int wanted[MAX_S
 static int run_builtin(lua_State *L, Request *request, Kernel *kernel)
 {
     const Slot *slots = request->call.op->outputs;
-    int wanted[MAX_SLOTS], places[MAX_SLOTS];
+    int wanted[MAX_SLOTS], places[MAX_SLOTS] = {0};
     int count = wanted_outputs(L, request, wanted);
     unsigned is_wanted = 0;
     for (int i = 0; i < count; i++) is_wanted |= 1U << wanted[i];

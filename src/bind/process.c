@@ -244,6 +244,7 @@ static int process_restart(lua_State *L)
     luaL_checktype(L, 1, LUA_TTABLE);
     int count = (int)min_i64((int64_t)lua_rawlen(L, 1), MOST_WORDS);
     const char **words = lua_newuserdatauv(L, (size_t)(count + 1) * sizeof *words, 0);
+    if (count < 1) raise_message(L, "there is no command to run");
     luaL_checkstack(L, count + 1, NULL);
     for (int i = 0; i < count; i++) {
         lua_rawgeti(L, 1, i + 1);

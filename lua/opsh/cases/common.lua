@@ -52,12 +52,13 @@ end
 function common.try_plan(op, kernel, inputs, attrs)
   process.doing "the shape rule or `supports`"
   local ok, result = pcall(op.plan, op, inputs, attrs)
-  local why = ok and kernels.declines(kernel, result)
+  ---@type any
+  local why = not ok and result or kernels.declines(kernel, result)
   process.doing()
   if not ok and not errors.is(result) then
     error(result, 0)
   end
-  return ok and not why and result or nil, why or not ok and result or nil
+  return not why and result or nil, why
 end
 
 ---@param unit opsh.Unit

@@ -81,7 +81,7 @@ function fingerprint.compare(stored, call)
     return "same"
   end
   for i, projection in ipairs(projections) do
-    if not (math.abs(projection[1] - (tonumber(words[i + 2] or "") or 0 / 0)) <= projection[2]) then
+    if not (math.abs(projection[1] - (tonumber(words[i + 2] or "") or math.huge)) <= projection[2]) then
       return "changed"
     end
   end

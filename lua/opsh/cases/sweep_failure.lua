@@ -14,6 +14,7 @@ local workers = require "opsh.sandbox.worker"
 local failures = {}
 
 local SHRINK_SECONDS, HANG_SHRINK_SECONDS, HANG_ATTEMPT_SECONDS = 10, 4, 0.2
+local PLAIN_EXCESS = 100
 
 ---@class opsh.SweepFailure
 ---@field verdict? opsh.Verdict
@@ -31,6 +32,12 @@ local SHRINK_SECONDS, HANG_SHRINK_SECONDS, HANG_ATTEMPT_SECONDS = 10, 4, 0.2
 ---@return string?
 local function category_of(failure)
   return failure.ending and endings.category(failure.ending) or failure.verdict and failure.verdict.category
+end
+
+---@param failure? opsh.SweepFailure
+---@return number how many times its tolerance the error is
+local function excess_of(failure)
+  return failure and failure.verdict and failure.verdict.tolerance_used or math.huge
 end
 
 ---Checks inputs in a fresh process, where the kernel has no past.
@@ -58,11 +65,13 @@ end
 ---@return opsh.Values, opsh.SweepFailure
 local function minimise(suspect, inputs, attrs, failure)
   local category = category_of(failure)
-  local is_hang = category == "hang"
+  local is_hang, least_excess = category == "hang", math.min(excess_of(failure), PLAIN_EXCESS)
   local time_limit = math.min(workers.time_limit, is_hang and HANG_ATTEMPT_SECONDS or 2)
   inputs = shrink.inputs(suspect.trial.op, inputs, function(candidate)
     local found = fails_alone(suspect, candidate, attrs, time_limit)
     local is_same = found ~= nil and category_of(found) == category and found.kind == failure.kind
+    -- Shrinking must not wear a plain fault down to one that barely shows.
+    is_same = is_same and excess_of(found) >= least_excess
     failure = is_same and found or failure
     return is_same
   end, is_hang and HANG_SHRINK_SECONDS or SHRINK_SECONDS)

@@ -18,11 +18,11 @@ local compare = {}
 ---@param leaf opsh.Tensor
 ---@return string
 local function lod_text(leaf)
-  local levels = leaf:lengths()
-  for i, lengths in ipairs(levels or {}) do
+  local levels = {}
+  for i, lengths in ipairs(leaf:lengths() or {}) do
     levels[i] = "{" .. table.concat(lengths, ", ", 1, math.min(#lengths, 12)) .. (#lengths > 12 and ", ...}" or "}")
   end
-  return levels and "lengths {" .. table.concat(levels, ", ") .. "}" or "none"
+  return levels[1] and "lengths {" .. table.concat(levels, ", ") .. "}" or "none"
 end
 
 ---@param slot string

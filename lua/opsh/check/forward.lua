@@ -29,8 +29,7 @@ end
 function forward.expect(kernel, call, expectations, is_brief)
   local attempts, failure = guarded.run(kernel, call, is_brief)
   if not attempts then
-    return failure, --[[@as opsh.Verdict]]
-      {}
+    return assert(failure), {}
   end
   local total = verdicts.passed()
   for i, attempt in ipairs(attempts) do

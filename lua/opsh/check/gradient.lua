@@ -195,6 +195,19 @@ local function judge_slopes(backward, weights, results, expectations, options)
   return failure or total
 end
 
+---@param a opsh.Values
+---@param b opsh.Values
+---@return boolean
+local function is_rounding_apart(a, b)
+  for name, leaf in pairs(a) do
+    local tolerance = { rtol = 2 * values.DTYPES[leaf:dtype()].unit }
+    if compare.value(name, b[name], { value = leaf, tolerance = tolerance, origin = "" }).status ~= "passed" then
+      return false
+    end
+  end
+  return true
+end
+
 ---@param backward opsh.Backward
 ---@param options opsh.GradientOptions
 ---@return opsh.Verdict
@@ -211,11 +224,9 @@ local function judge(backward, options)
   local expectations = direct_expectations(backward, call, options)
   local verdict, attempts = forward.expect(backward.kernel, call, expectations, options.is_brief)
   -- Another layout's result needs differences of its own only if nothing else has vouched for it.
-  for i = 1, math.min(#attempts, call.op.forward and #attempts or 1) do
-    local first, outputs =
-      attempts[1].outputs, --[[@as opsh.Values]]
-      attempts[i].outputs --[[@as opsh.Values]]
-    if i == 1 or not gradient.is_rounding_apart(first, outputs) then
+  for i, attempt in ipairs(attempts) do
+    local outputs = assert(attempt.outputs)
+    if i == 1 or (call.op.forward and not is_rounding_apart(attempts[1].outputs, outputs)) then
       verdict = judge_slopes(backward, weights, outputs, expectations, options)
     end
     if verdict.status ~= "passed" then
@@ -223,19 +234,6 @@ local function judge(backward, options)
     end
   end
   return verdict
-end
-
----@param a opsh.Values
----@param b opsh.Values
----@return boolean
-function gradient.is_rounding_apart(a, b)
-  for name, leaf in pairs(a) do
-    local tolerance = { rtol = 2 * values.DTYPES[leaf:dtype()].unit }
-    if compare.value(name, b[name], { value = leaf, tolerance = tolerance, origin = "" }).status ~= "passed" then
-      return false
-    end
-  end
-  return true
 end
 
 ---@param slots opsh.Values

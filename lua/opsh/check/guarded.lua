@@ -138,13 +138,13 @@ end
 ---@param poison integer
 ---@return opsh.Tensor[] a bool mask for each tensor in the slot
 local function still_poisoned(kernel, call, slot, poison)
-  local poisoned, masks = nil, {}
+  local poisoned, masks = {}, {}
   local function remember(outputs)
     poisoned = values.leaves(values.map(outputs[slot], copy))
   end
   local outputs = attempt(kernel, call, { placement = "start", poison = poison, before = remember }).outputs
   for i, leaf in ipairs(outputs and values.leaves(outputs[slot]) or {}) do
-    local is_alike = poisoned and poisoned[i] and values.describe(leaf) == values.describe(poisoned[i])
+    local is_alike = poisoned[i] and values.describe(leaf) == values.describe(poisoned[i])
     masks[i] = is_alike and check.shares(leaf, poisoned[i], { rule = "bits" }):eq(0) or nil
   end
   return masks
@@ -228,8 +228,9 @@ end
 ---@return opsh.Verdict
 local function diagnose(kernel, call, first, other, layout)
   local third, fourth = attempt(kernel, call, FIRST), attempt(kernel, call, FIRST)
-  if third.failure or fourth.failure then
-    return third.failure or fourth.failure
+  local failure = third.failure or fourth.failure
+  if failure then
+    return failure
   elseif difference(call, third, fourth) then
     return blame_history(kernel, call, third, fourth, "it keeps state between calls, or its threads race")
   elseif difference(call, first, third) then

@@ -57,9 +57,11 @@ end
 ---@param wrong opsh.Tensor bool, with some element set
 ---@return string?
 function pattern.describe(wrong)
-  local parts = {}
+  local parts, is_several = {}, wrong:to("int64"):sum() > 1
   for axis = 0, wrong:rank() - 1 do
     local words = describe_indices(wrong_indices(wrong, axis), wrong:size(axis))
+    -- A lone element's index says it all, unless it ends the axis.
+    words = (is_several or words == "the last") and words or nil
     parts[#parts + 1] = words and ("%s of axis %d"):format(words, axis)
   end
   return #parts > 0 and "only " .. table.concat(parts, ", and only ") or nil

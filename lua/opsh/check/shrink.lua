@@ -78,6 +78,30 @@ local function cut_axes(inputs, try)
   return false
 end
 
+---Drops an axis of size 1 from every input that has it; failing that, folds the last two axes into one.
+---@param inputs opsh.Values
+---@param try opsh.Try
+---@return boolean
+local function lower_rank(inputs, try)
+  for _, position in ipairs { 1, 2, "fold" } do
+    local lowered = {}
+    for slot, value in pairs(inputs) do
+      local shape = tensors.is_tensor(value) and value:shape() or {}
+      if position == "fold" and #shape > 2 then
+        local last = table.remove(shape)
+        shape[#shape] = shape[#shape] * last
+      elseif shape[position] == 1 and #shape > 1 then
+        table.remove(shape, position --[[@as integer]])
+      end
+      lowered[slot] = tensors.is_tensor(value) and #shape < value:rank() and value:reshape(shape) or value
+    end
+    if try(lowered) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param leaf opsh.Tensor
 ---@param may_leave_range boolean
 ---@return opsh.Tensor[] plainer values, the plainest first
@@ -151,7 +175,8 @@ function shrink.inputs(op, inputs, still_fails, seconds)
   end
   local own = op:get_rules().shrink
   repeat
-    local has_shrunk = (own or cut_axes)(inputs, try)
+    local has_shrunk = own and own(inputs, try)
+      or not own and (cut_axes(inputs, try) or op.folder and lower_rank(inputs, try))
   until not has_shrunk
   if not own then
     attempts = math.min(attempts, MOST_ATTEMPTS - 20)

@@ -40,8 +40,8 @@ function trial.check(kernel, call, settings)
   if oracle.raised then
     return verdict, "raises", oracle.raised.kind
   end
-  local info = call.dtype and values.DTYPES[call.dtype]
-  local is_wanted = settings.has_gradient and info and info.kind == "float" and trial.gradient_kernel(call.op, kernel)
+  local info = values.DTYPES[call.dtype or "bool"]
+  local is_wanted = settings.has_gradient and info.kind == "float" and trial.gradient_kernel(call.op, kernel)
   if verdict.status ~= "passed" or not is_wanted then
     return verdict, "forward"
   end

@@ -9,11 +9,9 @@ local specs = {}
 ---@param options opsh.Options
 ---@return opsh.Reporter[]
 local function make_reporters(options)
-  local reporters, history = {}, nil
-  if options.record or options.timing or options.html then
-    history = require("opsh.store.history").beside(options.db)
-  end
-  if options.record or options.timing then
+  local reporters, is_recorded = {}, options.record or options.timing
+  local history = (is_recorded or options.html) and require("opsh.store.history").beside(options.db) or nil
+  if history and is_recorded then
     reporters[1] = require("opsh.store.history").recorder(history)
   end
   for _, format in ipairs { "junit", "json", "html" } do

@@ -5,6 +5,7 @@ local guarded = require "opsh.check.guarded"
 local kernels = require "opsh.op.kernel"
 local native = require "opsh.core.native"
 local process = require "opsh.core.process"
+local values = require "opsh.values"
 local verdicts = require "opsh.check.verdict"
 local workers = require "opsh.sandbox.worker"
 
@@ -32,9 +33,10 @@ end
 local function attempt(kernel, call)
   local result = guarded.once(kernel, call)
   for name, output in pairs(result.outputs or {}) do
-    local got, planned = require("opsh.values").describe(output), require("opsh.values").describe(call.outputs[name])
+    local got, planned = values.describe(output), values.describe(call.outputs[name])
     if got ~= planned then
-      return { failure = verdicts.failed("shape", "kernel '%s' gave %s as %s, not %s", kernel.name, name, got, planned) }
+      local summary = "kernel '%s' gave %s as %s, not %s"
+      return { failure = verdicts.failed("shape", summary, kernel.name, name, got, planned) }
     end
   end
   return result

@@ -72,7 +72,7 @@ local function store_accepted(finished, settings)
 end
 
 ---@param settings opsh.Settings
----@return table|fun(): table store opened by the first call
+---@return any store a function that opens it when first called; to be closed
 local function lazy_store(settings)
   local store
   return setmetatable({}, {
@@ -107,7 +107,9 @@ local function run_all(cases, settings, report)
     settings = settings,
     prepare = function(unit)
       local prepare = scheduler.runner_of(unit).prepare
-      return prepare and prepare(unit, store)
+      if prepare then
+        prepare(unit, store)
+      end
     end,
     is_needed = function(unit)
       return results.is_needed(group_of[unit], unit.part)

@@ -22,7 +22,7 @@ local MOST_BATCHED = 256
 ---@param unit opsh.Unit
 ---@return opsh.CaseRunner
 function scheduler.runner_of(unit)
-  return require("opsh.cases." .. unit.case.kind)
+  return (require("opsh.cases." .. unit.case.kind))
 end
 
 ---@param unit opsh.Unit

@@ -42,13 +42,12 @@ local function read(bytes, at)
   if FORMATS[tag] then
     return string.unpack(FORMATS[tag], bytes, at + 1)
   elseif tag == "{" then
-    local map, key = {}, nil
-    key, at = read(bytes, at + 1)
+    local map, key, after = {}, read(bytes, at + 1)
     while key ~= nil do
-      map[key], at = read(bytes, at)
-      key, at = read(bytes, at)
+      map[key], after = read(bytes, after)
+      key, after = read(bytes, after)
     end
-    return map, at
+    return map, after
   elseif tag == "T" then
     value, at = read(bytes, at + 1)
     local leaf = tensors.from_bytes(value[1], value[2], value[3])

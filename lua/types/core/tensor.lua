@@ -227,7 +227,7 @@ function core.is_array(value) end
 
 ---The `__call` of the public `tensor` table.
 ---@param callee any
----@param values opsh.Operand
+---@param values any
 ---@param dtype? string
 ---@return opsh.Tensor
 function core.construct(callee, values, dtype) end

@@ -156,8 +156,7 @@ local function gradient_trials(add)
     add(function(g)
       local shape = table.move({ n, n }, 1, 2, #leading + 1, table.move(leading, 1, #leading, 1, {}))
       -- Three factors must multiply without overflow.
-      local range = { min = -1e6, max = 1e6 }
-      range = g.style > 1 and range or nil
+      local range = g.style > 1 and { min = -1e6, max = 1e6 } or nil
       return { Output = g:tensor(shape, range), dOutput = g:tensor(shape, range) }
     end, { size = options.size, is_long = options.is_long, style = options.style })
   end, 259)

@@ -53,10 +53,10 @@ local function each_shape(visit)
     both_ways(0, width, { style = 1 })
     both_ways(1, width, { has_gradient = true })
   end
-  visit({ 2, 3, 4 }, { 2, 4, 3 }, { has_gradient = true })
+  visit({ 2, 3, 4 }, { 2, 4, 3 }, { size = 12, has_gradient = true })
   visit({ 3, 2, 0 }, { 1, 0, 5 }, {})
-  visit({ 3, 2, 3, 2 }, { 1, 2, 3, 2 }, { has_gradient = true })
-  visit({ 2, 1, 2, 1, 3, 1, 2, 1, 2 }, { 2, 2, 1, 2, 1, 3, 1, 2, 1 }, {})
+  visit({ 3, 2, 3, 2 }, { 1, 2, 3, 2 }, { size = 12, has_gradient = true })
+  visit({ 2, 1, 2, 1, 3, 1, 2, 1, 2 }, { 2, 2, 1, 2, 1, 3, 1, 2, 1 }, { size = 24 })
 end
 
 ---Far from the origin and close together, where expanding the square cancels; some pairs are equal.
