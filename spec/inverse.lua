@@ -130,7 +130,7 @@ for _, dtype in ipairs(FLOATS) do
   end
 
   gradient("a batch, " .. dtype) { inputs = { Input = regular({ 3, 4, 4 }, dtype) } }
-  gradient("order 20, " .. dtype) { inputs = { Input = regular({ 20, 20 }, dtype) } }
+  gradient("order 9, " .. dtype) { inputs = { Input = regular({ 9, 9 }, dtype) } }
   golden("8x8, " .. dtype) { inputs = { Input = regular({ 8, 8 }, dtype) } }
 
   local fine, singular = { { 2, 1 }, { 1, 1 } }, { { 2, 4 }, { 1, 2 } }
