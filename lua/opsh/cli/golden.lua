@@ -13,6 +13,7 @@ local command = {}
 ---@class opsh.GoldenOptions
 ---@field db string
 ---@field filter? string
+---@field case? string
 ---@field kernel? string
 ---@field shard? any
 ---@field dry_run? boolean
@@ -167,7 +168,8 @@ end
 ---@param options opsh.GoldenOptions
 local function prune(words, options)
   local pruning = require "opsh.store.prune"
-  local stale, others = pruning.find(options.db, words, require("opsh.spec.load").files(words))
+  local cases, _, files = require("opsh.spec.load").files(words)
+  local stale, others = pruning.find(options.db, table.move(words, 1, #words, #files + 1, files), cases)
   local lines = {}
   for i, record in ipairs(stale) do
     lines[i] = "no longer declared: " .. title(record.kind, record.row)
@@ -205,7 +207,7 @@ function command.main(words, options)
   elseif options.dry_run and action ~= ACTIONS.prune then
     problem.raise("golden %s does not take --dry-run", words[1])
   end
-  for _, option in ipairs(action.whole and { "filter", "kernel", "shard" } or {}) do
+  for _, option in ipairs(action.whole and { "filter", "case", "kernel", "shard" } or {}) do
     if options[option] then
       problem.raise("golden %s must see every case, so it does not take --%s", words[1], option)
     end

@@ -67,7 +67,7 @@ local function is_in_scope(scope, row)
 end
 
 ---@param database string
----@param paths string[] specs and folders
+---@param paths string[] the specs that were loaded, and the folders that were given
 ---@param cases { id: string, op: string, file: string }[] all that they declare, skipped or not
 ---@return opsh.Stored[] stale
 ---@return integer others how many more are not declared, but belong to other specs
