@@ -27,6 +27,18 @@ local function configure(parsed)
   end
 end
 
+---With -i the run's status stands, unless it passed.
+---@param parsed opsh.Options
+---@return integer status
+local function run_specs(parsed)
+  local status, summary, cases = require("opsh.cli.specs").main(parsed)
+  if not (parsed.interactive and summary and cases) then
+    return status
+  end
+  local prompt_status = require("opsh.repl").main(parsed, require("opsh.repl.failure").expose(summary, cases, parsed))
+  return status ~= 0 and status or prompt_status
+end
+
 ---@param parsed opsh.Options
 ---@return integer status
 local function dispatch(parsed)
@@ -40,7 +52,7 @@ local function dispatch(parsed)
   if SUBCOMMANDS[words[1]] then
     return require(SUBCOMMANDS[words[1]]).main(table.move(words, 2, #words, 1, {}), parsed)
   elseif words[1] then
-    return (require("opsh.cli.specs").main(parsed))
+    return run_specs(parsed)
   elseif parsed.execute and not parsed.interactive then
     return 0
   end

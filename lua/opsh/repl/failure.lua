@@ -1,0 +1,142 @@
+-- `opsh -i SPEC`: puts the tensors of the first failure in global variables.
+--
+-- Workers do not send their tensors back, so the case is planned and run once more, again in a worker.
+
+local common = require "opsh.cases.common"
+local fields = require "opsh.fields"
+local registry = require "opsh.op.registry"
+local tensors = require "opsh.core.tensor"
+local values = require "opsh.values"
+local workers = require "opsh.sandbox.worker"
+
+local failure = {}
+
+local VARIABLES = { "inputs", "attrs", "outputs", "expected" }
+
+---@class opsh.Failure
+---@field id string
+---@field op string
+---@field kernel? string
+---@field report string
+---@field inputs? opsh.Values
+---@field attrs? opsh.Attrs
+---@field outputs? opsh.Values
+---@field expected? opsh.Values
+
+---@param case opsh.Case
+---@param work fun(): any
+---@return any result nil if it raised an error or crashed
+local function as_in_the_run(case, work)
+  return (
+    workers.isolate(function()
+      assert(require("lfs").chdir(case.folder or "."))
+      require("opsh.spec.declare").seed(case)
+      return work()
+    end)
+  )
+end
+
+---@param case opsh.Case
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@return opsh.Values?
+local function expectation(case, call, kernel)
+  local expected = call.op.forward and {} or require("opsh.check.oracle").consult(call, kernel).outputs
+  for name, written in pairs(case.given.expect or {}) do
+    local is_plain = type(written) ~= "userdata" and tensors.is_tensor(call.outputs[name])
+    expected[name] = is_plain and require("opsh.check.compare").from_plain(written, call.outputs[name]) or written
+  end
+  return next(expected) and expected
+end
+
+---@param found opsh.Failure with its inputs
+---@param case opsh.Case
+---@param outcome opsh.Verdict
+local function add_results(found, case, outcome)
+  local op = registry.ops[found.op]
+  local kernel = registry.kernel(op, outcome.kernel) or registry.REFERENCE
+  found.expected = as_in_the_run(case, function()
+    return expectation(case, op:plan(found.inputs, found.attrs), kernel)
+  end)
+  -- A kernel that crashed or hung has no outputs to give.
+  found.outputs = outcome.category ~= "accident"
+      and as_in_the_run(case, function()
+        return require("opsh.check.guarded").once(kernel, op:plan(found.inputs, found.attrs)).outputs
+      end)
+    or nil
+end
+
+---@param case opsh.Case
+---@param outcome opsh.Verdict
+---@param options opsh.Options
+---@return opsh.Failure
+local function recover(case, outcome, options)
+  local found = { id = case.id, op = case.op, kernel = outcome.kernel, report = table.concat(outcome.lines, "\n") }
+  found = fields.merge(found, { attrs = case.given.attrs }, outcome.counterexample)
+  found.inputs = found.inputs
+    or case.given.inputs and as_in_the_run(case, function()
+      return common.inputs(case)
+    end)
+  if found.inputs then
+    found.attrs = found.attrs or {}
+    add_results(found, case, outcome)
+  end
+  if case.kind == "golden" and outcome.is_acceptable and outcome.category ~= "inputs" then
+    local store <close> = require("opsh.store.goldens").open(options.db)
+    found.expected = (store:get(case.id) or {}).outputs or found.expected
+  end
+  return found
+end
+
+---@param summary opsh.Summary
+---@return integer? index of the case
+---@return opsh.Verdict? outcome
+local function first_failure(summary)
+  for _, status in ipairs { "failed", "inconclusive" } do
+    for index, result in ipairs(summary.results) do
+      for _, outcome in ipairs(result.outcomes) do
+        if outcome.status == status then
+          return index, outcome --[[@as opsh.Verdict]]
+        end
+      end
+    end
+  end
+end
+
+---@param found opsh.Failure
+local function announce(found)
+  local line = require("opsh.report.text").line
+  print(line(("`failure` is %s%s"):format(found.id, found.kernel and (" [%s]"):format(found.kernel) or "")))
+  for _, variable in ipairs(VARIABLES) do
+    for _, name in ipairs(fields.sorted_keys(found[variable] or {})) do
+      local value = found[variable][name]
+      local text = type(value) == "userdata" and values.describe(value) or require("opsh.repl.show").literal(value)
+      print(("  %-22s %s"):format(variable .. "." .. line(tostring(name)), text))
+    end
+  end
+  if found.outputs and found.expected then
+    print "Try diff(outputs, expected)."
+  end
+end
+
+---Also brings into sight the operators and kernels of the spec that failed, or else of the last one.
+---@param summary opsh.Summary
+---@param cases opsh.Case[]
+---@param options opsh.Options
+---@return string? subject the operator that the case was about
+function failure.expose(summary, cases, options)
+  local index, outcome = first_failure(summary)
+  local case = cases[index or #cases]
+  registry.enter(registry.new_scope(case.scope))
+  if outcome then
+    local found = recover(case, outcome, options)
+    rawset(_G, "failure", found)
+    for _, variable in ipairs(VARIABLES) do
+      rawset(_G, variable, found[variable])
+    end
+    announce(found)
+  end
+  return case.operator and case.op
+end
+
+return failure
