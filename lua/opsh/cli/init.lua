@@ -27,22 +27,36 @@ local function configure(parsed)
   end
 end
 
----With -i the run's status stands, unless it passed.
+---Opens the prompt after a run, whose status stands unless it passed.
+---@param status integer
+---@param parsed opsh.Options
+---@param subject? string
+---@return integer status
+local function then_prompt(status, parsed, subject)
+  local prompt_status = require("opsh.repl").main(parsed, subject)
+  return status ~= 0 and status or prompt_status
+end
+
 ---@param parsed opsh.Options
 ---@return integer status
 local function run_specs(parsed)
   local status, summary, cases = require("opsh.cli.specs").main(parsed)
-  if not (parsed.interactive and summary and cases) then
-    return status
+  if parsed.interactive and summary and cases then
+    return then_prompt(status, parsed, require("opsh.repl.failure").expose(summary, cases, parsed))
   end
-  local prompt_status = require("opsh.repl").main(parsed, require("opsh.repl.failure").expose(summary, cases, parsed))
-  return status ~= 0 and status or prompt_status
+  return status
 end
 
 ---@param parsed opsh.Options
 ---@return integer status
 local function dispatch(parsed)
   local words = parsed.words
+  if parsed.watch and words[1] then
+    if parsed.interactive or SUBCOMMANDS[words[1]] and words[1] ~= "run" then
+      problem.raise("--watch cannot be combined with %s", parsed.interactive and "-i" or words[1])
+    end
+    require("opsh.cli.watch").take_over(parsed)
+  end
   for _, code in ipairs(parsed.execute or {}) do
     local status = require("opsh.cli.script").execute(code)
     if status ~= 0 then
@@ -50,7 +64,8 @@ local function dispatch(parsed)
     end
   end
   if SUBCOMMANDS[words[1]] then
-    return require(SUBCOMMANDS[words[1]]).main(table.move(words, 2, #words, 1, {}), parsed)
+    local status = require(SUBCOMMANDS[words[1]]).main(table.move(words, 2, #words, 1, {}), parsed)
+    return parsed.interactive and words[1] == "run" and then_prompt(status, parsed) or status
   elseif words[1] then
     return run_specs(parsed)
   elseif parsed.execute and not parsed.interactive then
