@@ -1,5 +1,5 @@
 /* Starts Lua and hands the arguments to opsh.cli. */
-#include "base/blocks.h"
+#include "bind/allocator.h"
 #include "bind/module.h"
 
 #include <lualib.h>
@@ -7,14 +7,6 @@
 #include <stdio.h>
 
 enum { EXIT_UNUSABLE = 2 };
-
-static void *allocate(void *unused, void *block, size_t old_size, size_t new_size)
-{
-    (void)unused;
-    if (new_size > 0) return block_resize(block, old_size, new_size);
-    block_free(block, old_size);
-    return NULL;
-}
 
 static int run_command_line(lua_State *L)
 {
@@ -41,7 +33,7 @@ int main(int count, char **arguments)
     (void)count;
     /* A write past the limit on file size then fails as one to a full disk does, and is cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
-    lua_State *L = lua_newstate(allocate, NULL);
+    lua_State *L = lua_newstate(allocate_for_lua, NULL);
     if (!L) {
         fputs("opsh: not enough memory\n", stderr);
         return EXIT_UNUSABLE;

@@ -1,5 +1,7 @@
 #include "bind/value.h"
 
+#include "bind/collect.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,6 +97,7 @@ Tensor *push_tensor(lua_State *L, DType dtype, const Shape *shape)
     Error error;
     if (!shape_check(shape, false, &error)) raise_message(L, "%s", error.message);
     size_t bytes = (size_t)shape_numel(shape) * (size_t)dtype_size(dtype);
+    if (bytes >= COLLECT_FROM_BYTES) collect_before_allocating(L, bytes);
     size_t padding = bytes >= ALIGNED_FROM_BYTES ? CACHE_LINE : 0;
     Tensor *tensor = &push_box(L, bytes + padding, LOD_VALUE, dtype, shape)->tensor;
     if (padding) tensor->data = (char *)tensor->data + -(uintptr_t)tensor->data % CACHE_LINE;
