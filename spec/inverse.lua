@@ -238,3 +238,17 @@ raises "not square once the gaps are filled" {
   kind = "InvalidArgument",
   message = "[2, 3]",
 }
+
+-- Partial pivoting doubles the last column of Wilkinson's matrix at each step, though it is well conditioned.
+spec "inverse"
+test "stays accurate where pivots grow"(function(kernel)
+  local n = 70
+  local offsets = arange(n) - arange(n):reshape { n, 1 }
+  local growing = where(arange(n):eq(n - 1), rand { n, 1 } + 1, where(offsets:lt(0), -1.0, eye(n)))
+  for _, a in ipairs { growing, growing:transpose() } do
+    assert(allclose(a:matmul(ops.inverse(a, { kernel = kernel })), eye(n), { atol = 1e-12 }))
+  end
+end)
+
+spec "inverse"
+sweep "generated cases" {}

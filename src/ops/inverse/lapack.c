@@ -1,7 +1,9 @@
 #include "ops/inverse/lapack.h"
 
 #include <lapacke.h>
+#include <math.h>
 #include <pthread.h>
+#include <string.h>
 
 /* Weak, because the LAPACK that is loaded need not be OpenBLAS, nor use OpenMP. */
 __attribute__((weak)) int openblas_get_num_threads(void);
@@ -32,18 +34,47 @@ static int exchange_blas_threads(int count)
 
 size_t lapack_work_bytes(int64_t n)
 {
-    return (size_t)n * (GETRI_BLOCK * sizeof(double) + sizeof(lapack_int));
+    return (size_t)n * ((size_t)(n + GETRI_BLOCK) * sizeof(double) + sizeof(lapack_int));
+}
+
+static double largest_magnitude(const double *values, int64_t count)
+{
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++) largest = fabs(values[i]) > largest ? fabs(values[i]) : largest;
+    return largest;
+}
+
+/* Partial pivoting lets a column double at each step, as in Wilkinson's matrix, and its errors with it. */
+static bool has_grown(const double *factors, const double *original, int64_t n)
+{
+    for (int64_t j = 0; j < n; j++)
+        if (largest_magnitude(factors + j * n, j + 1) >
+            (double)(n + 16) * largest_magnitude(original + j * n, n))
+            return true;
+    return false;
+}
+
+/* Reflections have no growth. Destroys `original`. */
+static bool invert_by_qr(double *original, double *inverse, lapack_int n, double *work, lapack_int work_count)
+{
+    LAPACKE_dlaset_work(LAPACK_COL_MAJOR, 'A', n, n, 0, 1, inverse, n);
+    return LAPACKE_dgels_work(LAPACK_COL_MAJOR, 'N', n, n, n, original, n, inverse, n, work, work_count) == 0;
 }
 
 /* Read as column-major the matrix is its transpose, and so is the inverse that comes back. */
 bool lapack_invert(double *matrix, int64_t n, void *work)
 {
     lapack_int order = (lapack_int)n, work_count = order * GETRI_BLOCK;
-    lapack_int *pivots = (lapack_int *)((double *)work + work_count);
+    double *original = memcpy((double *)work + work_count, matrix, (size_t)(n * n) * sizeof(double));
+    lapack_int *pivots = (lapack_int *)(original + n * n);
     pthread_mutex_lock(&lock);
     int threads = exchange_blas_threads(1);
-    bool regular = LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, order, order, matrix, order, pivots) == 0 &&
-                   LAPACKE_dgetri_work(LAPACK_COL_MAJOR, order, matrix, order, pivots, work, work_count) == 0;
+    bool regular = LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, order, order, matrix, order, pivots) == 0;
+    if (has_grown(matrix, original, n)) {
+        regular = invert_by_qr(original, matrix, order, work, work_count);
+    } else if (regular) {
+        regular = LAPACKE_dgetri_work(LAPACK_COL_MAJOR, order, matrix, order, pivots, work, work_count) == 0;
+    }
     exchange_blas_threads(threads);
     pthread_mutex_unlock(&lock);
     return regular;

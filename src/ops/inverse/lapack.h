@@ -5,5 +5,6 @@
 /* The bytes of working memory that lapack_invert needs. */
 size_t lapack_work_bytes(int64_t n);
 
-/* LAPACKE's LU inverse of an n x n matrix, in place and on the calling thread. False on a zero pivot. */
+/* LAPACKE's LU inverse of an n x n matrix (QR if the pivots grow), in place and on the calling thread. False
+ * on a zero pivot. */
 bool lapack_invert(double *matrix, int64_t n, void *work);

@@ -37,7 +37,8 @@ static const Operator inverse = {
     .folder = "inverse",
     .summary = "Inverts each matrix of a batch.",
     .details =
-        "Elimination with partial pivoting; the reference is LAPACKE's LU inverse in float64. A matrix A is "
+        "Elimination with partial pivoting; the reference is LAPACKE's LU inverse in float64, or its "
+        "QR solution for the rare matrix whose pivots grow. A matrix A is "
         "singular to working precision if a pivot is zero, or if eps * sum(|A[i][j]| * |B[j][i]|) >= 1, "
         "where B is the computed inverse and eps the dtype's machine epsilon. Scaling rows or columns does "
         "not change that sum. A batch index counts matrices from 0 in row-major order, over all the leading "
