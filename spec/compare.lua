@@ -182,3 +182,8 @@ forward "a column by hand" {
   attrs = { axis = 0 },
   expect = { Out = { { true, false, false }, { true, true, false } } },
 }
+
+for _, name in ipairs { "less_than", "less_equal", "equal", "not_equal", "greater_than", "greater_equal" } do
+  spec(name)
+  sweep "generated cases" {}
+end

@@ -280,3 +280,6 @@ test "swapping the sides keeps each distance"(function()
   local swapped = ops.edit_distance(t.Refs, t.Hyps, t.RefsLength, t.HypsLength)
   assert(allclose(ops.edit_distance(t), swapped, { rtol = 0, atol = 0 }))
 end)
+
+spec "edit_distance"
+sweep "generated cases" {}

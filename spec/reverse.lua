@@ -108,3 +108,6 @@ gradient "two of three axes" { inputs = { X = randn({ 2, 3, 4 }, "float32") }, a
 
 spec "reverse_grad"
 shared_cases("reverse_grad", "dOut", "dX")
+
+spec "reverse"
+sweep "generated cases" {}

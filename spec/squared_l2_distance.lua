@@ -176,3 +176,6 @@ infers "unknown rows" {
 golden "6x20 with one row of Y" {
   inputs = { X = zeros { 6, 20 }, Y = zeros { 1, 20 }, sub_result = randn { 6, 20 }, dOut = randn { 6, 1 } },
 }
+
+spec "squared_l2_distance"
+sweep "generated cases" {}

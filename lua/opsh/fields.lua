@@ -117,7 +117,9 @@ function fields.check(given, schema, what, place)
   end
   for key, value in pairs(given) do
     if not schema[key] then
-      source.raise(place, "%s: %s", what, fields.unknown(key, fields.sorted_keys(schema), "field"))
+      local named = fields.merge(schema)
+      named[1], named[2] = nil, nil
+      source.raise(place, "%s: %s", what, fields.unknown(key, fields.sorted_keys(named), "field"))
     elseif not schema[key]:find(type(value), 1, true) then
       local wanted = schema[key]:gsub("!", ""):gsub("|", " or a ")
       source.raise(place, "%s: `%s` must be a %s, got %s", what, key, wanted, type(value))
@@ -125,7 +127,7 @@ function fields.check(given, schema, what, place)
   end
   for key, types in pairs(schema) do
     if given[key] == nil and types:byte(-1) == ("!"):byte() then
-      source.raise(place, "%s needs `%s`", what, key)
+      source.raise(place, "%s needs %s", what, key == 1 and "a " .. types:sub(1, -2) or "`" .. key .. "`")
     end
   end
 end

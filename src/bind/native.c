@@ -15,13 +15,6 @@
 static const char LIBRARY[] = "native library";
 enum { MAX_PARAMETERS = 40 };
 
-/* A report from a kernel built with -fsanitize=undefined must fail its case. */
-__attribute__((visibility("default"))) const char *__ubsan_default_options(void);
-const char *__ubsan_default_options(void)
-{
-    return "halt_on_error=1";
-}
-
 typedef enum { PASS_NOTHING, PASS_VALUE, PASS_POINTER, PASS_STRING } Passing;
 
 typedef struct {
@@ -254,12 +247,28 @@ static int native_entries(lua_State *L)
     return 1;
 }
 
+static void do_nothing(void)
+{
+}
+
+/* The first call through libffi resolves its symbols, which would overwrite the poison on a kernel's stack.
+ */
+static void warm_up_libffi(void)
+{
+    ffi_cif interface;
+    Argument zero = {0};
+    ffi_type *types[] = {&ffi_type_pointer, &ffi_type_double};
+    if (ffi_prep_cif(&interface, FFI_DEFAULT_ABI, COUNT_OF(types), &ffi_type_void, types) == FFI_OK)
+        ffi_call(&interface, do_nothing, NULL, (void *[]){&zero, &zero});
+}
+
 static int open_native(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"open", native_open},       {"bind", native_bind}, {"has_symbol", native_has_symbol},
         {"entries", native_entries}, {NULL, NULL},
     };
+    warm_up_libffi();
     luaL_newmetatable(L, LIBRARY);
     luaL_newlib(L, functions);
     return 1;

@@ -22,7 +22,9 @@ typedef struct {
     double *slack; /* the error allowed in each slope */
     double floor;  /* allowed once more, in any one slope or weighted sum of them */
     /* Totals, for choosing a step. */
-    double signal, truncation, roundoff, kernel_floor;
+    double signal, truncation, roundoff;
+    double negligible; /* an error in the differences that the kernel's own would drown */
+    double unseen;     /* the part of the floor for slopes too small to change their outputs */
 } Slopes;
 
 typedef void Differencer(const Probe *probe, Slopes *slopes);

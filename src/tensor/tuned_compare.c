@@ -50,7 +50,8 @@ static double share_of(double got, double expected, double tolerance, double lar
     if (!isfinite(expected)) return INFINITY;
     if (!isfinite(tolerance)) return 0;
     /* Overflow is right if the result may lie beyond the dtype's range. */
-    if (isinf(got)) return got * expected > 0 && fabs(expected) + tolerance > largest ? 0 : INFINITY;
+    bool may_overflow = fabs(expected) + fmin(tolerance, fabs(expected)) > largest;
+    if (isinf(got)) return got * expected > 0 && may_overflow ? 0 : INFINITY;
     return isnan(got) ? INFINITY : fabs(got - expected) / tolerance;
 }
 

@@ -128,8 +128,10 @@ void TUNED(take_differences)(const Probe *probe, Slopes *slopes)
     double length = fmax(slopes->signal / curvature, 256 * probe->step);
     double uncertainty = slopes->signal > 0 ? forward_error / length
                                             : fmax(forward_error, largest(sums.top_bound)) / probe->scale;
-    slopes->kernel_floor = probe->rounding * largest(sums.top_slope) + uncertainty;
-    slopes->floor = slopes->kernel_floor + largest(sums.top_noise) / probe->step;
+    double rounding = probe->rounding * largest(sums.top_slope);
+    slopes->unseen = largest(sums.top_noise) / probe->step;
+    slopes->floor = rounding + uncertainty + slopes->unseen;
+    slopes->negligible = rounding + forward_error / fmax(length, fmax(probe->scale, 1));
 }
 
 /* Errors under random signs add like a random walk; each slack carries its own margin. */

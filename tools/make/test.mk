@@ -4,12 +4,12 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=undefined
 # Extra arguments for busted, such as one test file.
 TESTS ?=
 
-.PHONY: test test-c test-lua test-specs test-sanitized
+.PHONY: test test-c test-lua test-specs test-faults test-sanitized
 
 test:
 	@tools/setup.sh install build test
 	@$(MAKE) all $(BUILD)/core_test
-	@$(MAKE) -j1 test-c test-lua test-specs
+	@$(MAKE) -j1 test-c test-lua test-faults test-specs
 
 test-c: $(BUILD)/core_test
 	$(BUILD)/core_test
@@ -19,6 +19,10 @@ test-lua: all
 
 test-specs: all
 	for isa in $(ISAS); do $(BUILD)/opsh --isa $$isa spec || exit; done
+
+# Every planted bug must be caught, and no sound kernel refused.
+test-faults: all
+	tools/score.sh $(BUILD)/opsh lua/test/faults --timeout 3
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" TUNED_FLAGS=-O1

@@ -17,6 +17,7 @@ local derive = {}
 ---@field largest number
 ---@field margin number over the largest movement seen
 ---@field samples integer
+---@field gain number movements are made this much larger and measured as smaller, or float64 would round them away
 
 local FLOAT64 = values.DTYPES.float64
 
@@ -49,6 +50,7 @@ function derive.precision(call, kernel)
     largest = info.largest,
     margin = is_half and 5 or 16,
     samples = is_half and 12 or 8,
+    gain = dtype == "float64" and 64 or 1,
   }
 end
 
@@ -64,8 +66,8 @@ function derive.noisily(precision, seed, work, ...)
   local sum_unit = precision.sum_unit * (precision.sum_unit < precision.unit and 16 / precision.margin or 1)
   noise.start {
     seed = seed,
-    unit = precision.unit,
-    sum_unit = sum_unit,
+    unit = precision.unit * precision.gain,
+    sum_unit = sum_unit * precision.gain,
     tiny = precision.tiny,
     largest = precision.largest,
   }
@@ -133,7 +135,7 @@ end
 local function move_inputs(call, expected, precision)
   local movement = no_movement(expected)
   for seed = 1, 4 do
-    local ok, moved = pcall(evaluate, call, jittered(call, precision.unit, seed, true))
+    local ok, moved = pcall(evaluate, call, jittered(call, precision.unit * precision.gain, seed, true))
     track(movement, ok and moved or expected, expected)
   end
   return movement
@@ -169,7 +171,7 @@ local function add_opaque_bounds(call, expected, precision, bounds)
   local by_inputs, by_rounding = move_inputs(call, expected, precision), move_rounding(call, expected)
   for name, bound in pairs(bounds) do
     bounds[name] = bound
-      + by_inputs[name] * (2 * precision.margin)
+      + by_inputs[name] * (2 * precision.margin / precision.gain)
       + by_rounding[name] * (4 * precision.sum_unit / FLOAT64.unit)
       + expected[name]:abs() * (precision.margin * precision.unit)
   end
@@ -199,7 +201,9 @@ function derive.reference(call, precision)
   end
   local bounds = roundings > 0 and move_operations(call, expected, precision) or no_movement(expected)
   for name, movement in pairs(bounds) do
-    bounds[name] = movement * precision.margin + expected[name]:abs() * (2 * precision.unit) + precision.tiny
+    bounds[name] = movement * (precision.margin / precision.gain)
+      + expected[name]:abs() * (2 * precision.unit)
+      + precision.tiny
   end
   if escapes > 0 then
     add_opaque_bounds(call, expected, precision, bounds)

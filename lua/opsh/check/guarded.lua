@@ -99,6 +99,7 @@ local function attempt(kernel, call, layout)
     ok, result = xpcall(kernels.run, keep_or_locate, kernel, call, call.inputs, kernel.run and call.outputs)
   end
   process.doing(outer, was_patient)
+  damage = damage or kernel.run and endings.is_sanitizer_report(process.output()) and "was reported by a sanitizer"
   if damage then
     return { failure = verdicts.failed("access", "%s %s", title(kernel, call), damage) }
   elseif errors.is(result) then

@@ -30,10 +30,11 @@ local probes = {}
 ---@field slack opsh.Tensor
 ---@field floor number infinite if the differences are of no use
 ---@field doubt number the differences' own error, relative to the slopes
+---@field is_drowned? boolean by the noise of outputs that may have nothing to do with the line
 ---@field advice number the factor for a better step, or 1
 
 local OFFSETS = { 1, -1, 2, -2 }
-local FIRST_STEP, SMALLEST_STEP, LARGEST_STEP = 2 ^ -16, 2 ^ -44, 2 ^ -10
+local FIRST_STEP, LARGEST_STEP = 2 ^ -16, 2 ^ -10
 local MOST_STEPS = 4
 
 ---A power of two adds to a float without rounding.
@@ -41,6 +42,13 @@ local MOST_STEPS = 4
 ---@return number
 local function power_of_two(size)
   return 2.0 ^ math.floor(math.log(size, 2))
+end
+
+---Below this a step would be rounded as it is added.
+---@param line opsh.Line
+---@return number
+local function smallest_step(line)
+  return power_of_two(line.scale) * (line.is_dense and 2 ^ -40 or 2 ^ -44)
 end
 
 ---@param model opsh.Model
@@ -60,13 +68,13 @@ end
 ---@param signal number
 ---@param truncation number
 ---@param roundoff number
----@param kernel_floor number
+---@param negligible number
 ---@return number
-local function advise(model, signal, truncation, roundoff, kernel_floor)
+local function advise(model, signal, truncation, roundoff, negligible)
   local target = math.max(model.precision.unit * 16, 1e-7)
   if signal == 0 and truncation == 0 then
     return math.huge
-  elseif truncation + roundoff <= math.max(target * signal, kernel_floor) then
+  elseif truncation + roundoff <= math.max(target * signal, negligible) then
     return 1
   elseif truncation <= roundoff then
     return 64
@@ -81,7 +89,7 @@ end
 ---@param first_row? integer
 ---@return opsh.Probe
 local function analyse(model, line, step, moved, first_row)
-  local slope, slack, floor, signal, truncation, roundoff, kernel_floor = check.differences(
+  local slope, slack, floor, signal, truncation, roundoff, negligible, unseen = check.differences(
     model,
     step,
     line.scale,
@@ -98,7 +106,8 @@ local function analyse(model, line, step, moved, first_row)
     probe.floor = math.huge
   end
   probe.doubt = signal > 0 and (truncation + roundoff) / signal or truncation > 0 and math.huge or 1
-  probe.advice = advise(model, signal, truncation, roundoff, kernel_floor)
+  probe.is_drowned = signal > 0 and unseen > math.max(negligible, 1e-6 * signal)
+  probe.advice = advise(model, signal, truncation, roundoff, negligible)
   return probe
 end
 
@@ -120,8 +129,34 @@ local function next_step(probe)
   local step = probe.advice == math.huge and math.max(probe.step, power_of_two(line.typical) * FIRST_STEP)
     or probe.step * probe.advice
   local largest = math.max(line.scale, line.typical, 1) * LARGEST_STEP
-  step = power_of_two(math.max(math.min(step, largest), line.scale * SMALLEST_STEP, 2 ^ -1060))
+  step = power_of_two(math.max(math.min(step, largest), smallest_step(line)))
   return step ~= probe.step and step or nil
+end
+
+---A long step can stride over the function's detail, and still look consistent.
+---@param model opsh.Model
+---@param finer opsh.Probe
+---@param coarser opsh.Probe
+---@return boolean
+local function contradicts(model, finer, coarser)
+  local allowed = finer.slack + coarser.slack + model.noise / finer.step
+  return finer.floor == math.huge or check.tally(finer.slope, coarser.slope, { bound = allowed, rtol = 0.05 }) > 0
+end
+
+---The model without the errors of outputs that do not depend on the line: those that a NaN there leaves alone.
+---@param model opsh.Model
+---@param line opsh.Line
+---@return opsh.Model
+local function narrowed(model, line)
+  line.move(0 / 0)
+  local ok, outputs = pcall(model.evaluate)
+  line.move(0)
+  if not ok then
+    return model
+  end
+  local is_apart = outputs:eq(model.base)
+  local own = { noise = tensors.where(is_apart, 0, model.noise), bound = tensors.where(is_apart, 0, model.bound) }
+  return is_apart:all() and model or setmetatable(own, { __index = model })
 end
 
 ---@param model opsh.Model
@@ -136,7 +171,14 @@ function probes.measure(model, line)
       break
     end
     latest = probe_at(model, line, step)
+    if step > best.step and best.floor < math.huge and contradicts(model, best, latest) then
+      break
+    end
     best = latest.doubt <= best.doubt and latest or best
+  end
+  -- A loop in a reference might never end on a NaN.
+  if best.is_drowned and not line.is_dense and model.widening == "noise" then
+    return probe_at(narrowed(model, line), line, best.step)
   end
   return best
 end
@@ -180,7 +222,7 @@ local function slope_movement(model, probe)
   for seed = 1, 6 do
     movement = movement:maximum((noisy_slope(model, probe, seed) - probe.slope):abs())
   end
-  return movement * model.precision.margin
+  return movement * (model.precision.margin / model.precision.gain)
 end
 
 ---A second, dearer look, before a kernel is blamed: a far smaller step may contradict the first, and rounding
@@ -188,13 +230,9 @@ end
 ---@param model opsh.Model
 ---@param probe opsh.Probe changed in place
 function probes.reconsider(model, probe)
-  for _, factor in ipairs { 2 ^ -10, 2 ^ -20 } do
-    local step = probe.step * factor
-    local finer = step >= probe.line.scale * SMALLEST_STEP and probe_at(model, probe.line, step)
-    local allowed = finer and { bound = probe.slack + finer.slack, atol = probe.floor + finer.floor }
-    if
-      finer and check.tally(finer.slope, probe.slope, allowed --[[@as opsh.Tolerance]]) > 0
-    then
+  for _, factor in ipairs { 2 ^ -10, 2 ^ -20, 2 ^ -28 } do
+    local step = math.max(probe.step * factor, smallest_step(probe.line))
+    if step < probe.step and contradicts(model, probe_at(model, probe.line, step), probe) then
       probe.floor = math.huge
       return
     end

@@ -74,6 +74,7 @@ end
 
 ---@class opsh.Declaration
 ---@field base? string a key of DTYPES, or another type's name
+---@field spelling? string of a type made of keywords
 ---@field name? string
 ---@field stars integer
 ---@field const? boolean
@@ -98,7 +99,8 @@ local function read_declaration(tokens)
       others[#others + 1] = item
     end
   end
-  found.base = #keywords > 0 and canonical(keywords) or found.base
+  found.spelling = keywords[1] and table.concat(keywords, " ")
+  found.base = keywords[1] and canonical(keywords) or found.base
   found.name = (found.base or #others > 1) and table.remove(others) or nil
   found.base = found.base or others[#others]
   return found
@@ -108,7 +110,7 @@ end
 ---@param is_result boolean
 ---@return opsh.CParameter
 local function classify(found, is_result)
-  local base, dtype = found.base or "", DTYPES[found.base]
+  local base, dtype = found.spelling or found.base or "", DTYPES[found.base]
   local spelling = (found.const and "const " or "") .. base .. (found.stars > 0 and " " or "") .. ("*"):rep(found.stars)
   local parameter = { name = found.name, type = spelling, const = found.const, passing = "pointer" }
   if found.stars > 1 then

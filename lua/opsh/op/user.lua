@@ -91,6 +91,8 @@ function user.evaluate(call, inputs)
   local results, outputs = { errors.within(op.name, op.rules.reference, slots, op:with_defaults(call.attrs)) }, {}
   for i, slot in ipairs(op.outputs) do
     local result, filled = results[i], rawget(slots, slot.name)
+    -- A loop over no elements never touches its output.
+    filled = filled or result == nil and call.outputs[slot.name]:numel() == 0 and slots[slot.name]
     if filled and not core.is_tensor(result) then
       result = filled
     end

@@ -9,14 +9,8 @@ local LABELS = { passed = "ok", failed = "FAIL", skipped = "skipped", inconclusi
 local COLOURS = { passed = "32", failed = "1;31", skipped = "2", inconclusive = "1;33" }
 local PROGRESS_INTERVAL = 0.05
 
----Control bytes from a name or a kernel must not reach the terminal as commands.
----@param text string
----@return string
-local function plain(text)
-  return (text:gsub("[%z\1-\8\11-\31\127]", function(byte)
-    return ("\\x%02x"):format(byte:byte())
-  end))
-end
+-- Control bytes from a name or a kernel must not reach the terminal as commands.
+local plain = require("opsh.report.text").visible
 
 ---@param text string
 ---@param margin string

@@ -1,5 +1,6 @@
 -- Joins the verdicts of a case's units into its result.
 
+local registry = require "opsh.op.registry"
 local replay = require "opsh.run.replay"
 local scheduler = require "opsh.run.scheduler"
 local verdicts = require "opsh.check.verdict"
@@ -24,7 +25,14 @@ local function join_parts(group)
     end
   end
   local merge = scheduler.runner_of(group.unit).merge
-  return merge and merge(group.unit, group.verdicts) or group.verdicts[1]
+  if not merge then
+    return group.verdicts[1]
+  end
+  local outer = registry.scope()
+  registry.enter(group.unit.case.scope)
+  local merged = merge(group.unit, group.verdicts)
+  registry.enter(outer)
+  return merged
 end
 
 ---@param group opsh.Group

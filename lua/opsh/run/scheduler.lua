@@ -38,6 +38,8 @@ local function run_unit(unit, settings, home)
   process.doing()
   if not ok then
     verdict = verdicts.failed("error", "%s", source.text(verdict):match "%S" and source.text(verdict) or "error")
+  elseif verdict.status == "passed" and endings.is_sanitizer_report(process.output()) then
+    verdict = verdicts.failed("sanitizer", "a sanitizer reported an error")
   end
   verdict.printed, verdict.seconds = verdict.printed or process.output(), system.clock() - started
   process.rewind_output(0)

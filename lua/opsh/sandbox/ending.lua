@@ -9,6 +9,13 @@ endings.UNALIGNED = " (unaligned)"
 
 local MOST_FRAMES = 4
 
+---UndefinedBehaviorSanitizer reports and goes on, so what a kernel printed can be reason enough to fail it.
+---@param printed? string
+---@return boolean
+function endings.is_sanitizer_report(printed)
+  return printed ~= nil and (printed:find ":%d+:%d+: runtime error: " or printed:find ": %a+Sanitizer:") ~= nil
+end
+
 ---@param frame opsh.Frame
 ---@return string[] one for each function inlined there
 local function locate(frame)
@@ -55,7 +62,7 @@ local function what_happened(ending, time_limit)
   elseif ending.signal then
     local address = ending.address and ending.address >= 0 and ending.address < 4096 and ", on a null pointer" or ""
     return "crash", ("crashed with %s%s"):format(ending.signal, address)
-  elseif ending.printed and (ending.printed:find "Sanitizer" or ending.printed:find ": runtime error: ") then
+  elseif endings.is_sanitizer_report(ending.printed) then
     return "sanitizer", "was stopped by a sanitizer"
   end
   return "exit", ("ended the process with exit(%d)"):format(ending.status)

@@ -74,7 +74,8 @@ function check.round_toward(mode) end
 ---@return number signal
 ---@return number truncation
 ---@return number roundoff
----@return number kernel_floor
+---@return number negligible
+---@return number unseen
 function check.differences(model, step, scale, is_dense, moved, first_row) end
 
 ---@param slope opsh.Tensor
