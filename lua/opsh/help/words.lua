@@ -1,0 +1,100 @@
+-- The help on the words of a spec, in the form of opsh.help.functions.
+
+---A kind of case, whose fields the help and the definitions take from opsh.spec.kinds.
+---@param kind string
+---@param text string
+---@param body string
+---@return string[]
+local function case(kind, text, body)
+  local signature = ("(name: string): fun(case: %s)"):format(kind == "test" and "function|test" or kind)
+  return { kind, signature, text, ('spec "inverse"\n%s %s'):format(kind, body) }
+end
+
+return {
+  {
+    title = "Cases",
+    { "spec", "(op: string)", "Says which operator the cases after it are about.", 'spec "inverse"' },
+    case(
+      "forward",
+      "Compares each kernel's outputs with `expect`, and those not named there with the reference's.",
+      '"by hand" { inputs = { Input = tensor { { 4 } } }, expect = { Output = { { 0.25 } } } }'
+    ),
+    case(
+      "gradient",
+      "Compares each kernel's gradient with finite differences of the reference; `wrt` lists the inputs to check.",
+      '"a batch" { inputs = { Input = randn { 3, 4, 4 } + eye(4) * 4 } }'
+    ),
+    case(
+      "raises",
+      "Expects an error of this `kind`, which holds the plain text `message` or matches the Lua `pattern`. With "
+        .. "`shapes` in place of `inputs`, it must come from shape inference.",
+      '"not square" { inputs = { Input = zeros { 2, 3 } }, kind = "InvalidArgument" }'
+    ),
+    case(
+      "infers",
+      "Checks the shapes inferred without data; -1 is an unknown size.",
+      '"any batch" { shapes = { Input = { -1, 4, 4 } }, expect = { Output = { -1, 4, 4 } } }'
+    ),
+    case(
+      "golden",
+      "Compares the outputs with those that `--update` accepted into the golden database.",
+      '"8x8" { inputs = { Input = randn { 8, 8 } } }'
+    ),
+    case(
+      "sweep",
+      "Checks a kernel and its gradient on generated sizes and values, and shrinks the first failure.",
+      '"generated cases" { dtypes = { "float32" }, largest = 8 }'
+    ),
+    case(
+      "timing",
+      "Times a kernel against its accepted baseline, or `against` another kernel; `limit` is the largest ratio "
+        .. "that passes. In a spec it runs only with `--timing`.",
+      '"8x8" { inputs = { Input = eye(8) }, kernel = "tuned", against = "reference", limit = 100 }'
+    ),
+    case(
+      "test",
+      "Passes unless its function raises an error. A function with a parameter is given each kernel's name in turn.",
+      '"the identity" (function() assert(allclose(ops.inverse(eye(2)), eye(2))) end)'
+    ),
+  },
+  {
+    title = "Your kernels and operators",
+    {
+      "native.load",
+      "(path: string, options?: LoadOptions): Library",
+      "Compiles and caches a C file, or loads a shared library by path or soname; options.cflags go to $CC. "
+        .. "lib:fn(prototype) gives a function to call, whose pointer parameters take tensors.",
+      'local cbrt = native.load("libm.so.6"):fn "double cbrt(double x)"\nprint(cbrt(27))',
+    },
+    {
+      "kernel",
+      "(op: string): fun(definition: Kernel)",
+      "Adds a kernel to an operator. run(t, attrs) gets the inputs and the allocated outputs by name, and fills the "
+        .. "outputs or returns them. Optional: dtypes, supports(t, attrs), alignment, arrays, deterministic and "
+        .. "accumulator. Its gradient is the kernel of the same name of NAME_grad.",
+      'kernel "less_than" { name = "mine", run = function(t) return t.X:lt(t.Y) end }\n'
+        .. 'print(ops.less_than(arange(3), 1, { kernel = "mine" }))',
+    },
+    {
+      "operator",
+      "(name: string): fun(definition: Definition): Operator",
+      "Declares an operator: its slots, dtypes, shape rule and float64 reference. Optional: attrs, help, "
+        .. "grad = { needs = ... } to declare NAME_grad, and generate(g) to draw the cases of a sweep.",
+      [[
+operator "square" {
+  inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32", "float64" },
+  infer = function(shapes) return shapes.X end,
+  reference = function(t) return t.X * t.X end,
+  generate = function(g) return { X = g:tensor { g:size() } } end,
+}
+print(ops.square(arange(4)))]],
+    },
+    {
+      "fail",
+      "(kind: ErrorKind, message: string)",
+      "Refuses the input of a kernel, a reference or a shape rule. The kinds are InvalidArgument, NotFound, "
+        .. "OutOfRange, Unimplemented and ResourceExhausted.",
+      'print(pcall(fail, "InvalidArgument", "the matrix is singular"))',
+    },
+  },
+}

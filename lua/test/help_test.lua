@@ -1,0 +1,83 @@
+local entries = require "opsh.help.entries"
+local shell = require "shell"
+
+describe("help", function()
+  it("has an entry for every public name and tensor method, and for nothing else", function()
+    local documented, existing = { ops = true }, {}
+    for _, entry in ipairs(entries) do
+      documented[(entry.is_method and ":" or "") .. entry.name:match "^[^.]*"] = true
+    end
+    for prefix, names in pairs { [""] = require "opsh", [":"] = debug.getmetatable(eye(1)).__index } do
+      for name in pairs(names) do
+        existing[prefix .. name] = true
+      end
+    end
+    assert.same(existing, documented)
+  end)
+
+  it("has examples that run, as has every operator", function()
+    local folder <close> = shell.folder { ["base.lua"] = 'test "nothing" (os.time)' }
+    local examples = {}
+    for _, list in ipairs { entries, ops } do
+      for _, owner in pairs(list) do
+        examples[#examples + 1] = ("do\n%s\nend\n"):format(assert(owner.example, owner.name))
+      end
+    end
+    folder:write("examples", table.concat(examples))
+    local status, output = folder:sh "opsh --update -i base.lua <examples"
+    assert.equal(0, status, output)
+  end)
+
+  it("finds a subject by value or by name", function()
+    local folder <close> = shell.folder()
+    for code, pieces in pairs {
+      ["help()"] = { "edit_distance", "heatmap", "with_lengths", "native.load" },
+      ["help(ops.reverse)"] = { "ops.reverse(X", "ints, required", "every dtype", "tuned", "OutOfRange", "Example" },
+      ["help 'ops.inverse'"] = { "Gradient: ops.inverse_grad" },
+      ["help(randint) help(tensor) help(tensor.save)"] = { "(low, high, shape, dtype?)", "(values", "(path, value)" },
+      ["help(eye(1).slice) help 't:sum' help(eye(1))"] = { "t:slice(axis", "t:sum(axis?", "cumsum" },
+      ["help(raises)"] = { 'raises "name" { ... }', "Fields: attrs, inputs" },
+      ["help(function(a, ...) end)"] = { "function(a, ...), defined at (command line):1" },
+      ["help 'revers'"] = { "did you mean 'reverse'?" },
+      ["help(ops.revers)"] = { "help got nil" },
+    } do
+      shell.holds(select(2, folder:opsh("-e", code)), table.unpack(pieces))
+    end
+  end)
+
+  it("describes the user's operators and kernels", function()
+    local folder <close> = shell.folder()
+    local _, output = folder:sh "opsh new norm && echo 'help(ops.norm) help \"mine\"' | opsh -i norm.lua --filter hand"
+    shell.holds(output, "Out = ops.norm(X, { epsilon = ... })", "float, default 1e-06", "has a gradient; declared at")
+    shell.holds(output, "Operators with a kernel named 'mine'", "norm_grad")
+  end)
+end)
+
+describe("the manual", function()
+  local function page(name)
+    return assert(require("opsh.file").read(("%s/docs/%s.md"):format(shell.root, name)))
+  end
+
+  it("has a page of operators that is up to date", function()
+    local folder <close> = shell.folder()
+    local _, generated = folder:opsh("run", shell.root .. "/tools/operators_page.lua")
+    assert(generated == page "operators", "docs/operators.md is out of date: run `make docs`")
+  end)
+
+  it("has examples of operators that run", function()
+    for code in page("operators"):gmatch "```lua\n(.-)```" do
+      assert(load(code, code, "t", setmetatable({ print = tostring }, { __index = _G })))()
+    end
+  end)
+
+  it("shows sessions as they go", function()
+    local folder <close> = shell.folder()
+    local typed, printed = {}, {}
+    for line in page("repl"):match("```\n(opsh> .-)```"):gmatch "[^\n]*\n" do
+      local statement = line:match "^opsh> (.*)" or line:match "^  %.%.%. (.*)"
+      table.insert(statement and typed or printed, statement or line)
+    end
+    folder:write("typed", table.concat(typed))
+    assert.same({ 0, table.concat(printed) }, { folder:sh "opsh <typed" })
+  end)
+end)
