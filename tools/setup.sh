@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: setup.sh check|install GROUP...   The groups are build, test and lint.
+# Usage: setup.sh check|install GROUP...   The groups are build, test, package and lint.
 # `check` names the Debian packages that are missing; `install` installs them.
 set -eu
 
@@ -10,7 +10,8 @@ packages_of() {
       libsqlite3-dev libffi-dev libedit-dev libzip-dev zlib1g-dev libxxhash-dev \
       lua-lpeg-dev lua-filesystem-dev lua-argparse lua-dkjson
     ;;
-  test) echo check lua-busted git libxml2-utils perl parallel tmux libonnx-testdata ;;
+  test) echo check lua-busted git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base ;;
+  package) echo dpkg-dev ;;
   lint) echo clang-format clang-tidy lua-check ;;
   esac
 }

@@ -1,0 +1,23 @@
+# Installation, the Debian package, and the generated page of the manual.
+
+PREFIX ?= /usr/local
+DESTDIR ?=
+# Through the environment, a path needs no quoting.
+export PREFIX DESTDIR
+
+.PHONY: install uninstall deb docs
+
+install: all
+	@tools/package/install.sh install $(BUILD)
+
+uninstall:
+	@tools/package/install.sh uninstall
+
+deb:
+	@tools/setup.sh install build package
+	@$(MAKE) all
+	@tools/package/deb.sh $(BUILD)
+
+docs: all
+	$(BUILD)/opsh run tools/operators_page.lua >$(BUILD)/operators.md
+	cp $(BUILD)/operators.md docs/operators.md
