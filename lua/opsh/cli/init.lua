@@ -52,8 +52,8 @@ end
 local function dispatch(parsed)
   local words = parsed.words
   if parsed.watch and words[1] then
-    if parsed.interactive or SUBCOMMANDS[words[1]] and words[1] ~= "run" then
-      problem.raise("--watch cannot be combined with %s", parsed.interactive and "-i" or words[1])
+    if parsed.interactive or SUBCOMMANDS[words[1]] and not (words[1] == "run" and words[2]) then
+      problem.raise("--watch needs specs or `run SCRIPT`, and cannot be combined with -i")
     end
     require("opsh.cli.watch").take_over(parsed)
   end

@@ -3,6 +3,8 @@
 local compile = {}
 
 local CHUNK_NAME = "=stdin"
+---A variable to be closed rules out a tail call, which would leave an error without the typed line's place.
+local RETURN = "local _closed <close> = nil; return "
 
 ---Makes its caller's locals global, or they would be gone by the next line.
 local function keep_locals()
@@ -34,7 +36,7 @@ end
 ---@return boolean? is_incomplete whether more lines could mend it
 function compile.chunk(text, first_line)
   local padding = ("\n"):rep(first_line - 1)
-  local expression, expression_error = load(padding .. "return " .. text, CHUNK_NAME, "t")
+  local expression, expression_error = load(padding .. RETURN .. text, CHUNK_NAME, "t")
   if expression then
     return expression
   end

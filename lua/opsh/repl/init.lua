@@ -65,8 +65,8 @@ end
 ---Reads lines until they make a statement, and runs it.
 ---@return boolean whether there may be more
 function Session:step()
-  local text, chunk, message, is_incomplete = "", nil, nil, true
-  while is_incomplete do
+  local text, chunk, message, is_incomplete = "", nil, nil, nil
+  repeat
     local line, is_cancelled = self.input.read(text ~= "")
     if is_cancelled or not line and text == "" then
       return is_cancelled == true
@@ -75,7 +75,7 @@ function Session:step()
     end
     text = text .. line
     chunk, message, is_incomplete = compile.chunk(text, self.input.next_line)
-  end
+  until not is_incomplete
   self.input.accept(text)
   if chunk then
     self:evaluate(chunk)

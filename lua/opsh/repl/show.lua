@@ -79,7 +79,9 @@ local function table_text(source, depth, showing)
     local key = keys[i]
     local is_name = type(key) == "string" and key:find "^[%a_][%w_]*$"
     local label = i <= listed and "" or is_name and key .. " = " or ("[%s] = "):format(nested(key, MOST_DEPTH, showing))
-    items[i] = label .. nested(rawget(source, key), depth + 1, showing)
+    local text = nested(rawget(source, key), depth + 1, showing)
+    -- A tensor's rows stay aligned behind its label.
+    items[i] = label .. (text:find "^{" and text or text:gsub("\n", "\n" .. (" "):rep(#label)))
   end
   showing.open[source] = nil
   items[#items + 1] = #keys > MOST_ITEMS and ("... %d more"):format(#keys - MOST_ITEMS) or nil

@@ -39,7 +39,7 @@ function timeit.timeit(work, ...)
     end
   end
   table.sort(samples)
-  local median = samples[(#samples + 1) // 2]
+  local median = samples[(#samples + 1) // 2] --[[@as number]]
   local range = ("%s to %s"):format(text.duration(samples[1]), text.duration(samples[#samples]))
   local effort = ("%s of %s"):format(text.count(#samples, "round"), text.count(calls, "call"))
   print(("%s per call (the median of %s; %s)"):format(text.duration(median), effort, range))
