@@ -65,7 +65,8 @@ end
 ---Reads lines until they make a statement, and runs it.
 ---@return boolean whether there may be more
 function Session:step()
-  local text, chunk, message, is_incomplete = "", nil, nil, nil
+  local text, chunk, message = "", nil, nil
+  local is_incomplete
   repeat
     local line, is_cancelled = self.input.read(text ~= "")
     if is_cancelled or not line and text == "" then
