@@ -2,7 +2,7 @@
 #include "bind/module.h"
 #include "bind/value.h"
 #include "tensor/compare.h"
-#include "tensor/differences.h"
+#include "tensor/screen.h"
 
 #include <fenv.h>
 #include <math.h>
@@ -29,6 +29,12 @@ static double *check_reals(lua_State *L, int index, int64_t count)
 /* Leaves the field on the stack, which keeps it alive. */
 static double *reals_field(lua_State *L, int table, const char *name, int64_t count)
 {
+    lua_getfield(L, table, name);
+    return check_reals(L, -1, count);
+}
+
+static double *optional_reals_field(lua_State *L, int table, const char *name, int64_t count)
+{
     return lua_getfield(L, table, name) == LUA_TNIL ? NULL : check_reals(L, -1, count);
 }
 
@@ -39,7 +45,7 @@ static Comparison read_comparison(lua_State *L)
     luaL_checktype(L, 3, LUA_TTABLE);
     lua_getfield(L, 3, "rule");
     comparison.rule = (MatchRule)luaL_checkoption(L, -1, "within", rules);
-    comparison.bound = reals_field(L, 3, "bound", comparison.got->numel);
+    comparison.bound = optional_reals_field(L, 3, "bound", comparison.got->numel);
     comparison.rtol = number_field(L, 3, "rtol");
     comparison.atol = number_field(L, 3, "atol");
     comparison.zero_atol = number_field(L, 3, "zero_atol");
@@ -134,37 +140,31 @@ static int check_round_toward(lua_State *L)
     return 0;
 }
 
-/* The outputs at the four points are four tensors, or four rows of one tensor from row `first` on. */
-static void read_moved(lua_State *L, int index, Probe *probe)
+/* Leaves the model's tensors on the stack. */
+static Probe read_model(lua_State *L, int model)
 {
-    const Tensor *rows = to_tensor(L, index);
-    if (!rows) luaL_checktype(L, index, LUA_TTABLE);
-    lua_Integer first = luaL_optinteger(L, index + 1, 0);
-    if (rows && (first < 0 || first > rows->numel / max_i64(probe->count, 1) - 4))
-        raise_message(L, "no such rows");
-    for (int i = 0; i < 4; i++) {
-        if (!rows) lua_rawgeti(L, index, i + 1);
-        probe->moved[i] = rows ? check_reals(L, index, rows->numel) + (first + i) * probe->count
-                               : check_reals(L, -1, probe->count);
-    }
+    luaL_checktype(L, model, LUA_TTABLE);
+    lua_getfield(L, model, "base");
+    Probe probe = {.count = check_tensor(L, -1)->numel};
+    probe.base = check_reals(L, -1, probe.count);
+    probe.bound = reals_field(L, model, "bound", probe.count);
+    probe.noise = reals_field(L, model, "noise", probe.count);
+    probe.rounding = number_field(L, model, "rounding");
+    probe.sum_unit = number_field(L, model, "sum_unit");
+    return probe;
 }
 
 static int check_differences(lua_State *L)
 {
-    luaL_checktype(L, 1, LUA_TTABLE);
-    Probe probe = {
-        .step = luaL_checknumber(L, 2), .scale = luaL_checknumber(L, 3), .is_dense = lua_toboolean(L, 4)};
-    lua_settop(L, 6);
-    lua_getfield(L, 1, "base");
-    probe.count = check_tensor(L, -1)->numel;
-    probe.base = check_reals(L, -1, probe.count);
-    lua_getfield(L, 1, "bound");
-    probe.bound = check_reals(L, -1, probe.count);
-    lua_getfield(L, 1, "noise");
-    probe.noise = check_reals(L, -1, probe.count);
-    probe.rounding = number_field(L, 1, "rounding");
-    probe.sum_unit = number_field(L, 1, "sum_unit");
-    read_moved(L, 5, &probe);
+    luaL_checktype(L, 5, LUA_TTABLE);
+    Probe probe = read_model(L, 1);
+    probe.step = luaL_checknumber(L, 2);
+    probe.scale = luaL_checknumber(L, 3);
+    probe.is_dense = lua_toboolean(L, 4);
+    for (int i = 0; i < 4; i++) {
+        lua_rawgeti(L, 5, i + 1);
+        probe.moved[i] = check_reals(L, -1, probe.count);
+    }
     Shape shape = {1, {probe.count}};
     Slopes slopes = {.slope = push_tensor(L, DTYPE_FLOAT64, &shape)->data};
     slopes.slack = push_tensor(L, DTYPE_FLOAT64, &shape)->data;
@@ -173,6 +173,39 @@ static int check_differences(lua_State *L)
                              slopes.roundoff, slopes.negligible, slopes.unseen};
     for (int i = 0; i < COUNT_OF(totals); i++) lua_pushnumber(L, totals[i]);
     return 2 + COUNT_OF(totals);
+}
+
+static void set_number(lua_State *L, const char *name, double value)
+{
+    lua_pushnumber(L, value);
+    lua_setfield(L, -2, name);
+}
+
+static int check_screen(lua_State *L)
+{
+    luaL_checktype(L, 2, LUA_TTABLE);
+    Screening screening = {.shared = read_model(L, 1),
+                           .largest_weight = number_field(L, 2, "largest_weight")};
+    screening.shared.scale = number_field(L, 2, "scale");
+    lua_getfield(L, 2, "steps");
+    int64_t elements = screening.elements = check_tensor(L, -1)->numel, outputs = screening.shared.count;
+    if (elements > INT32_MAX || outputs > INT32_MAX / 4) raise_message(L, "too large to screen");
+    screening.steps = check_reals(L, -1, elements);
+    screening.moved = reals_field(L, 2, "moved", 4 * elements * outputs);
+    screening.weights = reals_field(L, 2, "weights", outputs);
+    screening.claimed = reals_field(L, 2, "claimed", elements);
+    screening.allowance = reals_field(L, 2, "allowance", elements);
+    screening.jacobian = optional_reals_field(L, 2, "jacobian", elements * outputs);
+    Screened found = screen_gradient(&screening);
+    lua_createtable(L, 0, 6);
+    lua_pushboolean(L, found.agrees);
+    lua_setfield(L, -2, "agrees");
+    set_number(L, "worst_error", found.worst_error);
+    set_number(L, "worst_share", found.worst_share);
+    set_number(L, "clearest", found.clearest);
+    set_number(L, "signal", found.signal);
+    set_number(L, "doubt", found.doubt);
+    return 1;
 }
 
 static int check_weigh(lua_State *L)
@@ -199,6 +232,7 @@ static int open_check(lua_State *L)
         {"round_toward", check_round_toward},
         {"differences", check_differences},
         {"weigh", check_weigh},
+        {"screen", check_screen},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);

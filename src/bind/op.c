@@ -5,6 +5,7 @@
 #include "bind/op_request.h"
 #include "bind/value.h"
 #include "op/registry.h"
+#include "op/vary.h"
 #include "sandbox/watch.h"
 #include "tensor/noise.h"
 
@@ -179,6 +180,39 @@ static int op_run(lua_State *L)
     return 1;
 }
 
+static int check_slot(lua_State *L, int index, const Slot *slots)
+{
+    const char *name = luaL_checkstring(L, index);
+    for (int i = 0; slots[i].name; i++)
+        if (strcmp(slots[i].name, name) == 0) return i;
+    return luaL_argerror(L, index, "no such slot");
+}
+
+static int op_vary(lua_State *L)
+{
+    const Operator *op = check_operator(L, 1);
+    Request request;
+    Variation variation = {&request.call,
+                           builtin_kernel(op, luaL_checkstring(L, 2)),
+                           check_slot(L, 5, op->inputs),
+                           check_slot(L, 7, op->outputs),
+                           check_tensor(L, 6),
+                           NULL};
+    luaL_argcheck(L, variation.kernel, 2, "not a built-in kernel");
+    request_read(L, op, 3, 4, &request);
+    request_plan(L, &request);
+    const Tensor *input = request.on_array ? NULL : request.call.in[variation.input];
+    const Tensor *replacements = variation.replacements;
+    /* A shape rule may have checked an integer input's values, so those must stay. */
+    if (!input || !dtype_is_float(input->dtype) || replacements->dtype != input->dtype ||
+        replacements->shape.rank != 2 || replacements->shape.size[0] != input->numel)
+        raise_message(L, "the replacements must be [elements, choices], in the input's floating dtype");
+    push_all_outputs(L, &request);
+    const Tensor *output = request.call.out[variation.output];
+    variation.rows = push_tensor(L, output->dtype, &(Shape){2, {replacements->numel, output->numel}});
+    return vary_call(&variation) ? 1 : 0;
+}
+
 static int op_infer(lua_State *L)
 {
     const Operator *op = check_operator(L, 1);
@@ -220,7 +254,7 @@ static int open_op(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"builtins", op_builtins}, {"define", op_define}, {"caller", op_caller}, {"plan", op_plan},
-        {"run", op_run},           {"infer", op_infer},   {NULL, NULL},
+        {"run", op_run},           {"vary", op_vary},     {"infer", op_infer},   {NULL, NULL},
     };
     luaL_newlib(L, functions);
     push_op_error_metatable(L);

@@ -1,13 +1,13 @@
 -- Checks a kernel's gradient, for a signed random gradient of the outputs, against the float64 reference.
 
+local backwards = require "opsh.check.backward"
 local compare = require "opsh.check.compare"
 local forward = require "opsh.check.forward"
-local guarded = require "opsh.check.guarded"
 local kernels = require "opsh.op.kernel"
 local models = require "opsh.check.model"
 local oracles = require "opsh.check.oracle"
 local process = require "opsh.core.process"
-local registry = require "opsh.op.registry"
+local screen = require "opsh.check.screen"
 local slopes = require "opsh.check.slopes"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -15,7 +15,7 @@ local verdicts = require "opsh.check.verdict"
 
 local gradient = {}
 
-gradient.THOROUGH = { jacobian = 512, all_elements = 1 << 21, samples = 48, directions = 4 }
+gradient.THOROUGH = { jacobian = 1024, all_elements = 1 << 21, samples = 48, directions = 4 }
 gradient.QUICK = { jacobian = 6, all_elements = 1 << 9, samples = 8, directions = 2 }
 gradient.BRISK = { jacobian = 0, all_elements = 0, samples = 3, directions = 1 }
 
@@ -26,88 +26,6 @@ gradient.BRISK = { jacobian = 0, all_elements = 0, samples = 3, directions = 1 }
 ---@field tolerance? opsh.Tolerance
 ---@field is_brief? boolean
 ---@field proven? table<string, boolean> gradients for which zeros are already known to fail
-
----@class opsh.Backward
----@field kernel opsh.Kernel of the gradient operator
----@field call opsh.Call the forward one
----@field oracle opsh.Oracle
----@field outputs string[] those that have a gradient
-
----@param backward opsh.Backward
----@param weights opsh.Values by output
----@return opsh.Call
-local function plan_backward(backward, weights)
-  local call, inputs, shapes = backward.call, {}, {}
-  local op = assert(registry.gradient(call.op))
-  for _, slot in ipairs(op.inputs) do
-    local name = slot.name
-    inputs[name] = call.inputs[name] or backward.oracle.outputs[name] or weights[name:sub(2)]
-  end
-  for name, input in pairs(op.forward and call.inputs or {}) do
-    shapes["d" .. name] = input:shape()
-  end
-  return op:plan(inputs, call.attrs, shapes)
-end
-
----@param backward opsh.Backward
----@param fill fun(like: opsh.Tensor): opsh.Tensor
----@return opsh.Values
-local function make_weights(backward, fill)
-  local weights = {}
-  for _, name in ipairs(backward.outputs) do
-    weights[name] = values.map(backward.oracle.outputs[name], function(like)
-      return values.with_lod_of(fill(like), like)
-    end)
-  end
-  return weights
-end
-
----@param like opsh.Tensor
----@return opsh.Tensor
-local function zeros_like(like)
-  return tensors.zeros(like:shape(), like:dtype())
-end
-
----The kernel's result for each one-hot gradient of the outputs.
----@param backward opsh.Backward
----@return opsh.Values[]? nil if the kernel declines one
----@return opsh.Verdict? failure
-local function run_one_hot(backward)
-  local weights, results = make_weights(backward, zeros_like), {}
-  local call = plan_backward(backward, weights)
-  for _, name in ipairs(backward.outputs) do
-    for _, leaf in ipairs(values.leaves(weights[name])) do
-      local flat = leaf:reshape(-1)
-      for index = 0, flat:numel() - 1 do
-        flat:set(index, 1)
-        local attempt = not kernels.declines(backward.kernel, call) and guarded.once(backward.kernel, call) or {}
-        if not attempt.outputs then
-          local refusal = attempt.raised and verdicts.failed("refused", "a one-hot d%s: %s", name, attempt.raised)
-          return nil, attempt.failure or refusal
-        end
-        results[#results + 1] = attempt.outputs
-        flat:set(index, 0)
-      end
-    end
-  end
-  return results
-end
-
----@param one_hot opsh.Values[]
----@param slot string
----@param position integer of the tensor in the slot
----@return opsh.Tensor
-local function assemble_jacobian(one_hot, slot, position)
-  local rows = {}
-  for i, outputs in ipairs(one_hot) do
-    rows[i] = values.leaves(outputs[slot])[position]
-  end
-  local stacked = rows[1]:rank() > 0 and tensors.concat(rows, 0)
-  for i = 1, stacked and 0 or #rows do
-    rows[i] = rows[i]:reshape(1)
-  end
-  return (stacked or tensors.concat(rows, 0)):reshape({ #rows, -1 }):transpose()
-end
 
 ---A built-in gradient has a reference and a bound of its own. A user's is only held to its layout here.
 ---@param backward opsh.Backward
@@ -121,7 +39,7 @@ local function direct_expectations(backward, call, options)
   local expectations = {}
   for name, planned in pairs(call.outputs) do
     local unjudged = { bound = tensors.full(planned:shape(), math.huge) }
-    expectations[name] = { value = zeros_like(planned), tolerance = unjudged, origin = "its input" }
+    expectations[name] = { value = backwards.zeros_like(planned), tolerance = unjudged, origin = "its input" }
   end
   return expectations
 end
@@ -162,37 +80,48 @@ local function new_context(backward, weights, options)
 end
 
 ---@param backward opsh.Backward
+---@param context opsh.SlopeCheck
+---@param claim opsh.Claim
+---@param wide { call: opsh.Call, input: string, output: string }
+---@param position integer
+---@return opsh.Verdict
+local function judge_claim(backward, context, claim, wide, position)
+  local outputs, failure = context.model.base:numel(), nil
+  if outputs > 0 and math.max(outputs, context.work - outputs) <= context.effort.jacobian then
+    claim.jacobian, failure = backward:jacobian("d" .. wide.input, position)
+  end
+  local can_screen = not failure and wide.call.op.folder and wide.call.dtype and #backward.outputs == 1
+  return failure or can_screen and screen.judge(context, claim, wide) or slopes.judge(context, claim)
+end
+
+---@param backward opsh.Backward
 ---@param weights opsh.Values
 ---@param results opsh.Values the kernel's gradients
 ---@param expectations table<string, opsh.Expectation>
 ---@param options opsh.GradientOptions
 ---@return opsh.Verdict
 local function judge_slopes(backward, weights, results, expectations, options)
-  local call, total, one_hot, failure = backward.call, verdicts.passed(), nil, nil
+  local call, total = backward.call, verdicts.passed()
   local context, inputs = new_context(backward, weights, options)
-  local output_count = context.model.base:numel()
-  if output_count > 0 and math.max(output_count, context.work - output_count) <= options.effort.jacobian then
-    one_hot, failure = run_one_hot(backward)
-  end
+  local wide_call = { op = call.op, inputs = inputs, attrs = call.attrs, dtype = call.dtype and "float64" }
   for _, name in ipairs(options.wrt or (models.differentiable(call.op))) do
-    local slot = "d" .. name
+    local slot, wide = "d" .. name, { call = wide_call, input = name, output = backward.outputs[1] }
     context.is_proven = options.proven and options.proven[slot]
     for position, input in ipairs(inputs[name] and values.leaves(inputs[name]) or {}) do
       local claimed = values.leaves(results[slot])[position]
-      if not failure and values.is_float(input) and input:numel() > 0 then
-        local verdict = slopes.judge(context, {
-          name = call.dtype and slot or ("%s[%d]"):format(slot, position - 1),
-          input = input,
-          gradient = claimed,
-          allowance = allowance_for(expectations[slot], call.op.folder ~= nil, claimed, options.tolerance),
-          jacobian = one_hot and assemble_jacobian(one_hot, slot, position),
-        })
-        failure = verdict.status == "failed" and verdict or nil
+      if values.is_float(input) and input:numel() > 0 then
+        local claim =
+          { name = call.dtype and slot or ("%s[%d]"):format(slot, position - 1), input = input, gradient = claimed }
+        claim.allowance = allowance_for(expectations[slot], call.op.folder ~= nil, claimed, options.tolerance)
+        local verdict = judge_claim(backward, context, claim, wide, position)
+        if verdict.status == "failed" then
+          return verdict
+        end
         verdicts.absorb(total, verdict)
       end
     end
   end
-  return failure or total
+  return total
 end
 
 ---@param a opsh.Values
@@ -213,10 +142,11 @@ end
 ---@return opsh.Verdict
 local function judge(backward, options)
   local random = tensors.random(options.seed)
-  local weights = make_weights(backward, function(like)
-    return values.is_float(like) and slopes.signed_random(random, like:shape()):to(like:dtype()) or zeros_like(like)
+  local weights = backward:weights(function(like)
+    return values.is_float(like) and slopes.signed_random(random, like:shape()):to(like:dtype())
+      or backwards.zeros_like(like)
   end)
-  local call = plan_backward(backward, weights)
+  local call = backward:plan(weights)
   local why = kernels.declines(backward.kernel, call)
   if why then
     return verdicts.skipped(why)
@@ -259,14 +189,8 @@ function gradient.check(kernel, call, oracle, options)
   if not is_finite(oracle.outputs) then
     return verdicts.inconclusive "the outputs are not all finite, so there are no differences to take"
   end
-  local backward = {
-    kernel = assert(registry.gradient_kernel(call.op, kernel)),
-    call = call,
-    oracle = oracle,
-    outputs = select(2, models.differentiable(call.op)),
-  }
   local outer, was_patient = process.doing()
-  local verdict = judge(backward, options)
+  local verdict = judge(backwards.new(kernel, call, oracle), options)
   process.doing(outer, was_patient)
   return verdict
 end

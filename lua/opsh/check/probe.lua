@@ -34,6 +34,7 @@ local probes = {}
 ---@field advice number the factor for a better step, or 1
 
 local OFFSETS = { 1, -1, 2, -2 }
+probes.OFFSETS = OFFSETS
 local FIRST_STEP, LARGEST_STEP = 2 ^ -16, 2 ^ -10
 local MOST_STEPS = 4
 
@@ -85,17 +86,15 @@ end
 ---@param model opsh.Model
 ---@param line opsh.Line
 ---@param step number
----@param moved? opsh.Tensor[]|opsh.Tensor the outputs around the base point; nil if the reference refused one
----@param first_row? integer
+---@param moved? opsh.Tensor[] the outputs around the base point; nil if the reference refused one
 ---@return opsh.Probe
-local function analyse(model, line, step, moved, first_row)
+local function analyse(model, line, step, moved)
   local slope, slack, floor, signal, truncation, roundoff, negligible, unseen = check.differences(
     model,
     step,
     line.scale,
     line.is_dense,
-    moved or { model.base, model.base, model.base, model.base },
-    first_row
+    moved or { model.base, model.base, model.base, model.base }
   )
   local probe = { line = line, step = step, slope = slope, slack = slack, floor = floor }
   if not moved or not (signal + truncation < math.huge) then

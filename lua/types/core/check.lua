@@ -66,8 +66,7 @@ function check.round_toward(mode) end
 ---@param step number
 ---@param scale number
 ---@param is_dense boolean
----@param moved opsh.Tensor[]|opsh.Tensor the outputs at four points, as a list or as rows
----@param first_row? integer
+---@param moved opsh.Tensor[] the outputs at four points
 ---@return opsh.Tensor slope
 ---@return opsh.Tensor slack
 ---@return number floor
@@ -76,7 +75,13 @@ function check.round_toward(mode) end
 ---@return number roundoff
 ---@return number negligible
 ---@return number unseen
-function check.differences(model, step, scale, is_dense, moved, first_row) end
+function check.differences(model, step, scale, is_dense, moved) end
+
+---See src/tensor/screen.h.
+---@param model table as for `differences`
+---@param screening table
+---@return { agrees: boolean, worst_error: number, worst_share: number, clearest: number, signal: number, doubt: number }
+function check.screen(model, screening) end
 
 ---@param slope opsh.Tensor
 ---@param slack opsh.Tensor

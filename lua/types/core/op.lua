@@ -71,6 +71,17 @@ function op.plan(handle, inputs, attrs) end
 ---@return opsh.Values outputs
 function op.run(handle, kernel, inputs, attrs, outputs) end
 
+---Runs a built-in kernel once for each replacement of one element of one input.
+---@param handle userdata
+---@param kernel string
+---@param inputs opsh.Values
+---@param attrs opsh.Attrs
+---@param input string
+---@param replacements opsh.Tensor [elements of the input, choices]
+---@param output string
+---@return opsh.Tensor? rows the output of each run; nil if the kernel refused one
+function op.vary(handle, kernel, inputs, attrs, input, replacements, output) end
+
 ---@param handle userdata
 ---@param shapes opsh.Shapes
 ---@param attrs? opsh.Attrs
