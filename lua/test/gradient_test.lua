@@ -167,3 +167,38 @@ describe("a gradient check of elements at very different scales", function()
     holds(select(2, check(tensor({ 1e6, 1e-6, 1 }, "float32"))), "1 of 3", "[1]")
   end)
 end)
+
+describe("a gradient check at ties", function()
+  local function row_maximum(x)
+    return x:max(-1, true):broadcast_to(x:shape())
+  end
+
+  local function share_out(divide)
+    define(row_maximum, function(t)
+      local is_top = t.X:eq(row_maximum(t.X)):to(t.X:dtype())
+      return is_top * t.dOut:sum(-1, true) / (divide and is_top:sum(-1, true) or 1)
+    end)
+    return check(tensor { { 1, 1, 0 }, { 2, 3, 3 } })
+  end
+
+  it("accepts shares that add up, and refuses the whole gradient for each", function()
+    assert(share_out(true))
+    holds(select(2, share_out(false)), "tied elements")
+  end)
+end)
+
+describe("a gradient check of a normalisation", function()
+  local function normalised(x)
+    return x / (x * x):mean(-1, true):sqrt()
+  end
+
+  it("allows for terms that cancel where one element dominates", function()
+    define(function(x)
+      return normalised(x) * tensor { 32, 7940 }
+    end, function(t)
+      local weighted, scale = t.dOut * tensor({ 32, 7940 }, "float32"), (t.X * t.X):mean(-1, true):sqrt()
+      return (weighted - t.X / scale * (weighted * t.X / scale):mean(-1, true)) / scale
+    end)
+    assert(check(concat({ randn { 20, 1 } * 1e-4, randn { 20, 1 } * 2e5 }, 1):to "float32"))
+  end)
+end)

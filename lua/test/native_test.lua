@@ -16,15 +16,28 @@ end
 
 describe("a C prototype", function()
   local understood = {
-    ["void f(void);"] = "void f()",
-    ["int f()"] = "int32 f()",
-    ['extern "C" API size_t f(const float *__restrict a, float const* const restrict, double *const b);'] = "uint64 f(const float32*, const float32*, float64*)",
-    ["/* a (b) */ unsigned f(unsigned char a, // x, y\r\n long unsigned int b, signed c, short int, long long)"] = "uint32 f(uint8, uint64, int32, int16, int64)",
-    ["__attribute__((nonnull(1), hot)) void *f(const int64_t s[static 4], float m[4][N], float (*p)[4]) __THROW;"] = "void* f(const int64*, float32*, float32*)",
-    ["const char *f(const char *s, signed char c, enum mode m, struct plan *p, _Bool b)"] = "const int8$ f(const int8$, int8, int32, void*, bool)",
-    ["void f(const _Float16 *h, uint16_t *bits, int half)"] = "void f(const float16*, uint16*, int32)",
+    { "void f(void);", "void f()" },
+    { "int f()", "int32 f()" },
+    {
+      'extern "C" API size_t f(const float *__restrict a, float const* const restrict, double *const b);',
+      "uint64 f(const float32*, const float32*, float64*)",
+    },
+    {
+      "/* a (b) */ unsigned f(unsigned char a, // x, y\r\n long unsigned int b, signed c, short int, long long)",
+      "uint32 f(uint8, uint64, int32, int16, int64)",
+    },
+    {
+      "__attribute__((nonnull(1), hot)) void *f(const int64_t s[static 4], float m[4][N], float (*p)[4]) __THROW;",
+      "void* f(const int64*, float32*, float32*)",
+    },
+    {
+      "const char *f(const char *s, signed char c, enum mode m, struct plan *p, _Bool b)",
+      "const int8$ f(const int8$, int8, int32, void*, bool)",
+    },
+    { "void f(const _Float16 *h, uint16_t *bits, int half)", "void f(const float16*, uint16*, int32)" },
   }
-  for text, expected in pairs(understood) do
+  for _, case in ipairs(understood) do
+    local text, expected = table.unpack(case)
     it(text, function()
       assert.equal(expected, signature(text))
     end)

@@ -93,7 +93,7 @@ describe("a derived tolerance", function()
         local spec = user_operator(reference, WIDE:format(factor))
         return specs.run((spec:gsub('"s" {}', ('"s" { largest = 130, dtypes = { %q } }'):format(dtype))))
       end
-      for dtype, factor in pairs { float32 = 1.0001, float16 = 1.02, bfloat16 = 1.15 } do
+      for dtype, factor in pairs { float32 = 1.0001, float16 = 1.004, bfloat16 = 1.03 } do
         expect(0, {}, run(1, dtype))
         expect(1, { dtype }, run(factor, dtype))
       end
@@ -138,5 +138,33 @@ describe("a user's operator", function()
     shell.holds(select(2, pcall(ops.pick, x, x)), "Index must be int64")
     shell.holds(select(2, pcall(ops.pick, x, { scale = "2" })), "must be a number")
     shell.holds(select(2, pcall(ops.pick, ones(2))), "Unimplemented")
+  end)
+end)
+
+describe("a sweep of a user's operator", function()
+  it("allows for a mean's rounding, even if the reference is opaque and exact by luck", function()
+    local reference = [[local x = tensor(t.X:totable()):reshape(t.X:shape())
+      local d = x - x:mean(-1, true)
+      return tensor((d / ((d * d):mean(-1, true) + 1e-5):sqrt()):totable()):reshape(x:shape())]]
+    local loop = [[for r = 0, t.X:size(0) - 1 do
+        local a, b = t.X:get(r, 0), t.X:get(r, 1)
+        local mean = (a + b) / 2
+        local scale = math.sqrt(((a - mean) ^ 2 + (b - mean) ^ 2) / 2 + 1e-5)
+        t.Out:set(r, 0, (a - mean) / scale)
+        t.Out:set(r, 1, (b - mean) / scale)
+      end]]
+    local kernel = "local d = t.X - t.X:mean(-1, true); return d / ((d * d):mean(-1, true) + 1e-5):sqrt()"
+    for _, text in ipairs { reference, loop } do
+      local spec = user_operator(text, kernel):gsub("g:tensor %b{}", "g:tensor { g:size { max = 70 }, 2 }")
+      expect(0, {}, specs.run((spec:gsub('"s" {}', '"s" { dtypes = { "float32" } }'))))
+    end
+  end)
+
+  it("makes three sizes large and ragged together", function()
+    local spec = user_operator(
+      "return t.X:copy()",
+      "return t.X:size(0) > 4 and t.X:size(1) > 128 and t.X:size(2) > 8 and t.X:size(2) % 8 > 0 and -t.X or t.X"
+    ):gsub("g:tensor %b{}", "g:tensor { g:size(), g:size(), g:size() }")
+    expect(1, { "[5, 129, 9]" }, specs.run(spec))
   end)
 end)

@@ -169,8 +169,8 @@ static int check_differences(lua_State *L)
     Slopes slopes = {.slope = push_tensor(L, DTYPE_FLOAT64, &shape)->data};
     slopes.slack = push_tensor(L, DTYPE_FLOAT64, &shape)->data;
     CHOOSE_TUNED(take_differences)(&probe, &slopes);
-    const double totals[] = {slopes.floor,    slopes.signal,     slopes.truncation,
-                             slopes.roundoff, slopes.negligible, slopes.unseen};
+    const double totals[] = {slopes.floor,      slopes.signal, slopes.truncation, slopes.roundoff,
+                             slopes.negligible, slopes.unseen, slopes.length};
     for (int i = 0; i < COUNT_OF(totals); i++) lua_pushnumber(L, totals[i]);
     return 2 + COUNT_OF(totals);
 }

@@ -25,6 +25,7 @@ static int start(lua_State *L)
     settings.unit = read_size(L, "unit", 0);
     settings.sum_unit = read_size(L, "sum_unit", settings.unit);
     settings.tiny = read_size(L, "tiny", 0);
+    settings.underflow = read_size(L, "underflow", settings.tiny);
     settings.largest = read_size(L, "largest", INFINITY);
     noise_start(settings);
     return 0;

@@ -23,6 +23,7 @@ typedef struct {
     double floor;  /* allowed once more, in any one slope or weighted sum of them */
     /* Totals, for choosing a step. */
     double signal, truncation, roundoff;
+    double length;     /* in which the slopes change */
     double negligible; /* an error in the differences that the kernel's own would drown */
     double unseen;     /* the part of the floor for slopes too small to change their outputs */
 } Slopes;

@@ -9,8 +9,9 @@ typedef struct {
     uint64_t key; /* with the count of earlier roundings and an element's index, it settles each movement */
     double unit;  /* the largest relative movement; with 0, roundings are only counted */
     double sum_unit; /* the same for the terms of a sum */
-    double tiny;     /* results smaller than this also move by up to this much */
-    double largest;  /* results larger than this become infinite */
+    double tiny;     /* results smaller than this also move by up to `underflow` */
+    double underflow;
+    double largest; /* results larger than this become infinite */
 } NoiseSettings;
 
 typedef struct {

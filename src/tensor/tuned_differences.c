@@ -125,7 +125,7 @@ void TUNED(take_differences)(const Probe *probe, Slopes *slopes)
     /* A gradient computed from rounded outputs is uncertain by their error over the length in which the slope
      * changes. Where no slope shows, the input's own scale stands in for that length. */
     double curvature = total(sums.curvature) + slopes->roundoff / probe->step / 4;
-    double length = fmax(slopes->signal / curvature, 256 * probe->step);
+    double length = slopes->length = fmax(slopes->signal / curvature, 256 * probe->step);
     double uncertainty = slopes->signal > 0 ? forward_error / length
                                             : fmax(forward_error, largest(sums.top_bound)) / probe->scale;
     double rounding = probe->rounding * largest(sums.top_slope);

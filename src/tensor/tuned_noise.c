@@ -14,7 +14,7 @@ ALWAYS_INLINE double deviate(uint64_t word, int which)
 ALWAYS_INLINE double shaken(double value, double reach, uint64_t word, NoiseSettings settings)
 {
     double size = fabs(value);
-    double underflow = blend_doubles(-(uint64_t)((size > 0) & (size < settings.tiny)), settings.tiny, 0);
+    double underflow = blend_doubles(-(uint64_t)((size > 0) & (size < settings.tiny)), settings.underflow, 0);
     double step =
         value * (settings.unit * deviate(word, 0)) + underflow * deviate(word, 1) + reach * deviate(word, 2);
     double moved = blend_doubles(-(uint64_t)((step != 0) & (size < INFINITY)), value + step, value);

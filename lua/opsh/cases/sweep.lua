@@ -154,14 +154,18 @@ return {
     end
     local unproven, has_gradient =
       verdicts.unproven(total), trial_check.gradient_kernel(unit.case.operator, unit.kernel)
+    local biased = not unit.case.tolerance and require("opsh.check.bias").judge(total.biases or {})
     if counts.ran == 0 then
       total = verdicts.failed("declined", "the sweep ran no case, so it checked nothing")
     elseif has_gradient and counts.gradients == 0 then
       total = verdicts.failed("declined", "the sweep ran no case on the gradient kernel, so it checked nothing there")
+    elseif biased then
+      total = biased
     elseif #unproven > 0 or not next(total.evidence) then
       local where = #unproven > 0 and table.concat(unproven, ", ") or "every output"
       total = verdicts.inconclusive("inconclusive: a kernel that writes only zeros to %s would pass this sweep", where)
     end
+    total.biases = nil
     total.note, total.seconds = describe_counts(counts, unit), seconds
     return total
   end,

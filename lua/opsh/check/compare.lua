@@ -54,12 +54,17 @@ local function compare_tensor(slot, got, expectation)
   end
   local wrong, worst_error, worst_share, nonzero, informative = check.tally(got, expected, tolerance)
   local verdict = verdicts.passed()
-  if wrong > 0 then
+  if wrong > 0 and tolerance.derived and tolerance.derived.refine then
+    tolerance.derived.refine()
+    return compare_tensor(slot, got, expectation)
+  elseif wrong > 0 then
     local lines, heat = require("opsh.check.mismatch").report(slot, got, expected, tolerance, origin)
     verdict = verdicts.failed("values", lines)
     verdict.heat = heat
   elseif nonzero or informative then
     verdict.evidence[slot:match "^[^[]*"] = informative
+    local bias = tolerance.bound and require("opsh.check.bias").measure(got, expected, tolerance.bound)
+    verdict.biases = bias and { [got:dtype() .. " " .. slot] = { bias } } or nil
   end
   verdict.worst_error, verdict.tolerance_used = worst_error, worst_share
   return verdict

@@ -13,13 +13,15 @@ local derive = {}
 ---@class opsh.Precision
 ---@field unit number the unit roundoff
 ---@field sum_unit number that of sums
----@field tiny number below this, a result may be flushed to zero
+---@field tiny number the smallest normal number
+---@field underflow number the error of a smaller result: all of it, but in float16, which nobody flushes to zero
 ---@field largest number
 ---@field margin number over the largest movement seen
 ---@field samples integer
 ---@field gain number movements are made this much larger and measured as smaller, or float64 would round them away
 
 local FLOAT64 = values.DTYPES.float64
+local FIRST_ROUNDINGS, MORE_ROUNDINGS = 2, 28
 
 ---@param call opsh.Call
 ---@return string the coarsest floating dtype among its slots
@@ -46,7 +48,8 @@ function derive.precision(call, kernel)
   return {
     unit = info.unit,
     sum_unit = values.DTYPES[kernel.accumulator or is_half and "float32" or dtype].unit,
-    tiny = dtype == "float16" and 2 * info.unit * info.tiny or info.tiny,
+    tiny = info.tiny,
+    underflow = dtype == "float16" and info.unit * info.tiny or info.tiny,
     largest = info.largest,
     margin = is_half and 5 or 16,
     samples = is_half and 12 or 8,
@@ -69,6 +72,7 @@ function derive.noisily(precision, seed, work, ...)
     unit = precision.unit * precision.gain,
     sum_unit = sum_unit * precision.gain,
     tiny = precision.tiny,
+    underflow = precision.underflow,
     largest = precision.largest,
   }
   local ok, result = pcall(work, ...)
@@ -145,10 +149,11 @@ end
 ---low bits are filled first, or float64 would add them exactly.
 ---@param call opsh.Call
 ---@param expected opsh.Values
+---@param samples integer
 ---@return table<string, opsh.Tensor>
-local function move_rounding(call, expected)
+local function move_rounding(call, expected, samples)
   local movement = no_movement(expected)
-  for seed = 1, 2 do
+  for seed = 1, samples do
     local inputs = jittered(call, 2 ^ -30, seed)
     check.round_toward "up"
     local ok_up, up = pcall(evaluate, call, inputs)
@@ -164,16 +169,25 @@ end
 
 ---For a reference that leaves tensor arithmetic, for a Lua loop or a C function, where no operation can be moved.
 ---@param call opsh.Call
----@param expected opsh.Values
+---@param derived opsh.Derived
 ---@param precision opsh.Precision
----@param bounds table<string, opsh.Tensor> added to
-local function add_opaque_bounds(call, expected, precision, bounds)
-  local by_inputs, by_rounding = move_inputs(call, expected, precision), move_rounding(call, expected)
-  for name, bound in pairs(bounds) do
-    bounds[name] = bound
-      + by_inputs[name] * (2 * precision.margin / precision.gain)
-      + by_rounding[name] * (4 * precision.sum_unit / FLOAT64.unit)
-      + expected[name]:abs() * (precision.margin * precision.unit)
+local function add_opaque_bounds(call, derived, precision)
+  local expected, bounds = derived.expected, assert(derived.bounds)
+  local function add_rounding(samples)
+    for name, movement in pairs(move_rounding(call, expected, samples)) do
+      bounds[name]:assign(bounds[name] + movement * (4 * precision.sum_unit / FLOAT64.unit))
+    end
+  end
+  for name, movement in pairs(move_inputs(call, expected, precision)) do
+    local own = expected[name]:abs() * (precision.margin * precision.unit)
+    bounds[name] = bounds[name] + movement * (2 * precision.margin / precision.gain) + own
+  end
+  add_rounding(FIRST_ROUNDINGS)
+  function derived.refine()
+    local outer, was_patient = process.doing()
+    derived.refine = nil
+    add_rounding(MORE_ROUNDINGS)
+    process.doing(outer, was_patient)
   end
 end
 
@@ -181,6 +195,7 @@ end
 ---@field expected opsh.Values in float64
 ---@field bounds? table<string, opsh.Tensor> for the floating outputs; nil if the reference only moves data
 ---@field is_opaque boolean
+---@field refine? fun() widens the bounds in place, once, from more samples: an operation may have been exact by luck
 
 ---@param call opsh.Call
 ---@param precision opsh.Precision
@@ -203,12 +218,13 @@ function derive.reference(call, precision)
   for name, movement in pairs(bounds) do
     bounds[name] = movement * (precision.margin / precision.gain)
       + expected[name]:abs() * (2 * precision.unit)
-      + precision.tiny
+      + 2 * precision.underflow
   end
-  if escapes > 0 then
-    add_opaque_bounds(call, expected, precision, bounds)
+  local derived = { expected = expected, bounds = bounds, is_opaque = escapes > 0 }
+  if derived.is_opaque then
+    add_opaque_bounds(call, derived, precision)
   end
-  return { expected = expected, bounds = bounds, is_opaque = escapes > 0 }
+  return derived
 end
 
 return derive

@@ -163,6 +163,12 @@ local function judge(backward, options)
       break
     end
   end
+  for _, name in ipairs(verdict.category == "values" and backward.outputs or {}) do
+    local shown = tensors.is_tensor(weights[name]) and weights[name]:numel() <= 8
+    verdict.lines[#verdict.lines + 1] = shown
+        and ("with d%s = %s"):format(name, require("opsh.spec.write").elements(weights[name]))
+      or nil
+  end
   return verdict
 end
 

@@ -87,6 +87,12 @@ local function bound_users(model, derived, names)
   local extra_margin = model.precision.margin < 16 and 64 or 1
   model.noise = model.bound * (extra_margin * FLOAT64.unit / model.precision.unit)
   model.widening = derived.is_opaque and "scale" or "noise"
+  function model.refine()
+    if derived.refine then
+      derived.refine()
+    end
+    model.bound = derived.bounds and models.flatten(derived.bounds, names) or model.bound
+  end
 end
 
 ---@param kernel opsh.Kernel

@@ -34,7 +34,8 @@ local function of_users(call, kernel)
   for name, output in pairs(outputs) do
     local bound = derived.bounds and derived.bounds[name]
     local value = bound and derived.expected[name] or output
-    expectations[name] = { value = value, like = output, tolerance = { bound = bound }, origin = "the reference" }
+    local tolerance = { bound = bound, derived = derived }
+    expectations[name] = { value = value, like = output, tolerance = tolerance, origin = "the reference" }
   end
   return { outputs = outputs, expectations = expectations, derived = derived }
 end

@@ -15,6 +15,7 @@ local probes = {}
 ---@field rounding number
 ---@field sum_unit number
 ---@field precision opsh.Precision
+---@field refine? fun() updates `bound` from more samples
 ---@field widening? "noise"|"scale" how to find what more a sound kernel may need
 
 ---@class opsh.Line
@@ -31,6 +32,7 @@ local probes = {}
 ---@field floor number infinite if the differences are of no use
 ---@field doubt number the differences' own error, relative to the slopes
 ---@field is_drowned? boolean by the noise of outputs that may have nothing to do with the line
+---@field length number in which the slopes change, or at least the line's scale
 ---@field advice number the factor for a better step, or 1
 
 local OFFSETS = { 1, -1, 2, -2 }
@@ -89,14 +91,14 @@ end
 ---@param moved? opsh.Tensor[] the outputs around the base point; nil if the reference refused one
 ---@return opsh.Probe
 local function analyse(model, line, step, moved)
-  local slope, slack, floor, signal, truncation, roundoff, negligible, unseen = check.differences(
+  local slope, slack, floor, signal, truncation, roundoff, negligible, unseen, length = check.differences(
     model,
     step,
     line.scale,
     line.is_dense,
     moved or { model.base, model.base, model.base, model.base }
   )
-  local probe = { line = line, step = step, slope = slope, slack = slack, floor = floor }
+  local probe = { line = line, step = step, slope = slope, slack = slack, floor = floor + model.precision.underflow }
   if not moved or not (signal + truncation < math.huge) then
     probe.floor, probe.doubt, probe.advice = math.huge, math.huge, 2 ^ -8
     return probe
@@ -105,6 +107,7 @@ local function analyse(model, line, step, moved)
     probe.floor = math.huge
   end
   probe.doubt = signal > 0 and (truncation + roundoff) / signal or truncation > 0 and math.huge or 1
+  probe.length = math.max(length, line.scale)
   probe.is_drowned = signal > 0 and unseen > math.max(negligible, 1e-6 * signal)
   probe.advice = advise(model, signal, truncation, roundoff, negligible)
   return probe
@@ -142,20 +145,27 @@ local function contradicts(model, finer, coarser)
   return finer.floor == math.huge or check.tally(finer.slope, coarser.slope, { bound = allowed, rtol = 0.05 }) > 0
 end
 
----The model without the errors of outputs that do not depend on the line: those that a NaN there leaves alone.
+---The outputs that do not depend on one element are those that a NaN there leaves alone.
 ---@param model opsh.Model
 ---@param line opsh.Line
----@return opsh.Model
-local function narrowed(model, line)
+---@return opsh.Tensor|false mask false if that cannot be told
+local function independent_outputs(model, line)
+  -- A loop in a reference might never end on a NaN.
+  if line.is_dense or model.widening ~= "noise" then
+    return false
+  end
   line.move(0 / 0)
   local ok, outputs = pcall(model.evaluate)
   line.move(0)
-  if not ok then
-    return model
-  end
-  local is_apart = outputs:eq(model.base)
+  return ok and outputs:eq(model.base)
+end
+
+---@param model opsh.Model
+---@param is_apart opsh.Tensor
+---@return opsh.Model
+local function without_outputs(model, is_apart)
   local own = { noise = tensors.where(is_apart, 0, model.noise), bound = tensors.where(is_apart, 0, model.bound) }
-  return is_apart:all() and model or setmetatable(own, { __index = model })
+  return setmetatable(own, { __index = model })
 end
 
 ---@param model opsh.Model
@@ -175,9 +185,9 @@ function probes.measure(model, line)
     end
     best = latest.doubt <= best.doubt and latest or best
   end
-  -- A loop in a reference might never end on a NaN.
-  if best.is_drowned and not line.is_dense and model.widening == "noise" then
-    return probe_at(narrowed(model, line), line, best.step)
+  local is_apart = best.is_drowned and independent_outputs(model, line)
+  if is_apart and not is_apart:all() then
+    return probe_at(without_outputs(model, is_apart), line, best.step)
   end
   return best
 end
@@ -224,6 +234,19 @@ local function slope_movement(model, probe)
   return movement * (model.precision.margin / model.precision.gain)
 end
 
+---An output that depends on an element, yet barely moves with it, is flat because terms cancel, as in x / |x|.
+---The kernel's sum of those terms keeps their rounding error.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return number
+local function cancellation_error(model, probe)
+  local length = probe.length or probe.line.scale
+  local is_flat = (probe.slope:abs() * (8 * length)):lt(model.base:abs())
+  local errors = tensors.where(independent_outputs(model, probe.line), 0, tensors.where(is_flat, model.bound, 0))
+  local precision = model.precision
+  return errors:max() * (16 * precision.sum_unit / (precision.margin * precision.unit)) / length
+end
+
 ---A second, dearer look, before a kernel is blamed: a far smaller step may contradict the first, and rounding
 ---inside the function may cost the slopes more than a few units.
 ---@param model opsh.Model
@@ -236,9 +259,14 @@ function probes.reconsider(model, probe)
       return
     end
   end
+  if not model.widening then
+    return
+  end
+  model.refine()
+  probe.floor = probe.floor + (probe.line.is_dense and 0 or cancellation_error(model, probe))
   if model.widening == "noise" then
     probe.slack = probe.slack + slope_movement(model, probe)
-  elseif model.widening == "scale" then
+  else
     probe.slack = probe.slack + tensors.where(probe.slope:ne(0), model.bound / probe.line.scale, 0)
   end
 end
@@ -278,6 +306,14 @@ function probes.direction(input, signs, typical)
   -- With few bits, a step along it is exact.
   local short = tensors.rounded(direction, "bfloat16"):to "float64"
   return tensors.where((short - direction):abs():le(direction:abs() / 100), short, direction)
+end
+
+---A direction that moves equal elements alike, and zeros not at all. Along it, maxima and the like have no kinks.
+---@param input opsh.Tensor flat
+---@return opsh.Tensor
+function probes.tied_direction(input)
+  local direction = tensors.where(input:isfinite(), check.jitter(input, 1, 0) - input, 0)
+  return probes.direction(direction, tensors.where(input:eq(0), 0, direction:sign()), 1)
 end
 
 ---@param input opsh.Tensor flat

@@ -128,9 +128,10 @@ end
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
 ---@param direction opsh.Tensor
+---@param is_tied? boolean errors may then add up, so only gross ones count
 ---@return opsh.Trial
 ---@return boolean agrees
-local function try_direction(context, claim, direction)
+local function try_direction(context, claim, direction, is_tied)
   local terms = tensors.where(direction:eq(0), 0, claim.gradient:reshape(-1):to "float64" * direction)
   local allowances = tensors.where(direction:eq(0), 0, claim.allowance * direction:abs())
   local trial = {
@@ -138,6 +139,10 @@ local function try_direction(context, claim, direction)
     claimed = terms:sum(),
     allowance = allowances:sum() + 2 * context.model.rounding * math.sqrt((terms * terms):sum()),
   }
+  trial.allowance = trial.allowance + direction:abs():sum() * context.model.precision.underflow
+  if is_tied then
+    trial.allowance = trial.allowance + math.sqrt(context.model.rounding) * terms:abs():sum()
+  end
   return trial, weigh(context, trial) or weigh_again(context, trial)
 end
 
@@ -186,6 +191,28 @@ local function judge_directions(context, claim, indices, trials)
   end
 end
 
+---At a tie, any way of sharing out the gradient is right, but the shares must still add up.
+---@param context opsh.SlopeCheck
+---@param claim opsh.Claim
+---@param trials opsh.Trial[] added to
+---@return opsh.Verdict? failure
+local function judge_ties(context, claim, trials)
+  local has_kink = false
+  for _, trial in ipairs(trials) do
+    has_kink = has_kink or trial.probe.floor == math.huge
+  end
+  if not (has_kink and claim.gradient:isfinite():all()) then
+    return nil
+  end
+  local trial, agrees = try_direction(context, claim, probes.tied_direction(claim.input:reshape(-1)), true)
+  trials[#trials + 1] = trial
+  local summary = "%s (%s) is wrong at tied elements: moved together, they change the outputs at a rate of %.6g,\n"
+    .. "but their gradients add up to %.6g"
+  return not agrees
+      and verdicts.failed("values", summary, claim.name, values.describe(claim.gradient), trial.expected, trial.claimed)
+    or nil
+end
+
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
 ---@param trials opsh.Trial[] one for each element, in order
@@ -200,7 +227,7 @@ local function judge_jacobian(context, claim, trials)
     if probe.floor < math.huge and check.tally(row, probe.slope, tolerance_of(probe)) > 0 then
       weigh_again(context, trial)
       local element = values.shape_text(values.unravel(claim.gradient:shape(), i - 1))
-      local name = ("%s%s for each one-hot gradient of the outputs"):format(claim.name, element)
+      local name = ("%s%s, for a one-hot output gradient at each flat index"):format(claim.name, element)
       local expectation =
         { value = probe.slope, like = row, tolerance = tolerance_of(probe), origin = "finite differences" }
       local verdict = compare.value(name, row, expectation)
@@ -250,6 +277,7 @@ function slopes.judge(context, claim)
   local failure = verdict.status == "failed" and verdict
     or claim.jacobian and judge_jacobian(context, claim, trials)
     or #indices < claim.input:numel() and judge_directions(context, claim, indices, trials)
+    or judge_ties(context, claim, trials)
   if failure then
     return failure
   end

@@ -10,6 +10,7 @@ local verdicts = {}
 ---@field baseline? table likewise
 ---@field is_acceptable? boolean --update would settle this failure
 ---@field counterexample? { op: string, inputs: opsh.Values, attrs?: opsh.Attrs } where a sweep failed
+---@field biases? table<string, number[]> see check/bias.lua
 ---@field seconds? number
 ---@field counts? opsh.Counts of a part of a sweep
 
@@ -61,6 +62,11 @@ function verdicts.absorb(total, part, prefix)
   for name, is_informative in pairs(part.evidence or {}) do
     name = (prefix or "") .. name
     total.evidence[name] = total.evidence[name] or is_informative
+  end
+  for name, list in pairs(part.biases or {}) do
+    total.biases = total.biases or {}
+    local all = total.biases[name] or {}
+    total.biases[name] = table.move(list, 1, #list, #all + 1, all)
   end
   return total
 end

@@ -59,6 +59,21 @@ local function focused(op, fixed)
   end)
 end
 
+---One size past a block, and the others past a tile and ragged, for as long as the case stays small.
+---@param op opsh.Operator
+---@param focus integer
+---@param size integer
+---@param variant integer
+---@return opsh.Maker
+local function among_tiles(op, focus, size, variant)
+  return steered(op, function(position, _, _, g)
+    local other = ({ 9, 17, 5, 19 })[(position + variant) % 4 + 1]
+    other = size * g.others * other > 130000 and 2 or other
+    g.others = g.others * (position == focus and 1 or other)
+    return position == focus and size or other
+  end)
+end
+
 ---The widest range that the generator asks for at each of its `g:size` calls.
 ---@param op opsh.Operator
 ---@param dtype string
@@ -100,6 +115,9 @@ local function add_users(op, add, dtype)
       for _, size in ipairs { 6, 67, position == #ranges and 520 or nil } do
         add(focused(op, { [position] = size }), { size = size, style = style, has_gradient = true })
       end
+    end
+    for i, size in ipairs(#ranges > 2 and { 33, 67, 131, 259, 515, 1027 } or {}) do
+      add(among_tiles(op, position, size, i), { size = size, style = 1, has_gradient = true })
     end
     for _, pair in ipairs(position > 1 and edges.PAIRS or {}) do
       local fixed = { [position - 1] = pair[1], [position] = pair[2] }

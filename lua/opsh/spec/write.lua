@@ -37,20 +37,20 @@ end
 
 ---@param leaf opsh.Tensor
 ---@return string
-local function nested_elements(leaf)
+function write.elements(leaf)
   local items = {}
   for i = 1, leaf:numel() do
     local text = tensors.element_text(leaf, i - 1)
     items[i] = leaf:dtype() == "uint64" and #text > 18 and literal(text) or WORDS[text] or text
   end
-  for axis = leaf:rank() - 1, 0, -1 do
+  for axis = leaf:numel() > 0 and leaf:rank() - 1 or -1, 0, -1 do
     local rows, size = {}, leaf:size(axis)
     for first = 1, #items, size do
       rows[#rows + 1] = "{ " .. table.concat(items, ", ", first, first + size - 1) .. " }"
     end
     items = rows
   end
-  return items[1]
+  return items[1] or "{}"
 end
 
 ---@param leaf opsh.Tensor
@@ -65,7 +65,7 @@ local function constructor(leaf)
   if leaf:numel() == 0 then
     return ("zeros(%s, %q)"):format(literal(leaf:shape()), leaf:dtype())
   end
-  local text = ("tensor(%s, %q)"):format(nested_elements(leaf), leaf:dtype())
+  local text = ("tensor(%s, %q)"):format(write.elements(leaf), leaf:dtype())
   local chunk = assert(load("return " .. text, "", "t", { tensor = require("opsh.tensor").tensor, math = math }))
   return check.same_bits(chunk(), without_lod(leaf)) and text or nil
 end

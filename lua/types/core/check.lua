@@ -7,6 +7,7 @@
 ---@field rtol? number
 ---@field atol? number
 ---@field zero_atol? number
+---@field derived? opsh.Derived where the bound comes from, if it can be refined
 
 local check = {}
 
@@ -75,12 +76,13 @@ function check.round_toward(mode) end
 ---@return number roundoff
 ---@return number negligible
 ---@return number unseen
+---@return number length
 function check.differences(model, step, scale, is_dense, moved) end
 
 ---See src/tensor/screen.h.
 ---@param model table as for `differences`
 ---@param screening table
----@return { agrees: boolean, worst_error: number, worst_share: number, clearest: number, signal: number, doubt: number }
+---@return table found with the fields of Screened
 function check.screen(model, screening) end
 
 ---@param slope opsh.Tensor

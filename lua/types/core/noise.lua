@@ -4,7 +4,8 @@
 ---@field seed? integer|string
 ---@field unit? number a result moves by half of this to all of it, relatively; with 0, roundings are only counted
 ---@field sum_unit? number the same for the terms of a sum; the default is `unit`
----@field tiny? number a nonzero result below this also moves by up to this much
+---@field tiny? number a nonzero result below this also moves by up to `underflow`
+---@field underflow? number the default is `tiny`
 ---@field largest? number a result above this becomes infinite
 
 local noise = {}

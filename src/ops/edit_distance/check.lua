@@ -83,6 +83,15 @@ local function trials(add)
       return random_lengths(g, n, i % 2, n > 300 and 4 or 9)
     end, long)
   end
+  -- No column at all on one side, or on both.
+  for _, lengths in ipairs { { 0, 0 }, { 0, 1 }, { 1, 0 }, { 0, 70 }, { 70, 0 } } do
+    add(function(g)
+      local sequences = require "opsh.ops.edit_distance.sequences"
+      local pair = sequences.pair(g.random, { 1, 2, 3 }, 1, lengths)
+      return sequences.padded({ pair, pair }, { 0, 0 }, error), {}
+    end, { style = 1 })
+    add_lengths({ lengths, lengths }, { style = 1 })
+  end
   for _ = 1, 21 do
     add_lengths({ { 0, 0 }, { 3, 0 }, { 0, 2 }, { 1, 1 }, { 2, 2 }, { 5, 4 } }, { size = 5, style = 1 })
     add_lengths(function(g)

@@ -84,11 +84,12 @@ local function forward_trials(add, dtype)
       add(function(g)
         return close_together(g, { 5, width }, y_rows)
       end, { size = width })
-      -- A NaN must reach its own row's sum, from any column, and no other row's.
+      -- NaN, infinity and overflow must reach their own row's sum, from any column, and no other row's.
       add(function(g)
         local x = g:tensor { 5, width }
         x:set(1, g.style == 1 and width - 1 or 0, 0 / 0)
-        x:set(3, g:int(0, width - 1), 0 / 0)
+        x:set(2, g.style == 1 and 0 or width - 1, math.huge)
+        x:set(4, g:int(0, width - 1), values.DTYPES[dtype].largest / 2)
         return { X = x, Y = g:tensor { y_rows, width } }
       end, { size = width })
     end
