@@ -199,6 +199,7 @@ describe("a gradient check of a normalisation", function()
       local weighted, scale = t.dOut * tensor({ 32, 7940 }, "float32"), (t.X * t.X):mean(-1, true):sqrt()
       return (weighted - t.X / scale * (weighted * t.X / scale):mean(-1, true)) / scale
     end)
-    assert(check(concat({ randn { 20, 1 } * 1e-4, randn { 20, 1 } * 2e5 }, 1):to "float32"))
+    local lopsided = concat({ randn { 20, 1 } * 1e-4, randn { 20, 1 } * 2e5 }, 1)
+    assert(check(concat({ lopsided, tensor { { 1, 2 } } }, 0):to "float32"))
   end)
 end)
