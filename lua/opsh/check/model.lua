@@ -110,6 +110,14 @@ function models.new(kernel, call, oracle)
       process.doing(activity)
       return models.flatten(user.evaluate(call, inputs), names)
     end
+    function model.bound_here()
+      local derived =
+        derive.reference({ op = op, inputs = inputs, attrs = call.attrs, outputs = call.outputs }, precision)
+      if derived.refine then
+        derived.refine()
+      end
+      return models.flatten(derived.bounds, names)
+    end
     bound_users(model, oracle.derived, names)
   else
     function model.evaluate()

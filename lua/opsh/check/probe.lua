@@ -16,6 +16,7 @@ local probes = {}
 ---@field sum_unit number
 ---@field precision opsh.Precision
 ---@field refine? fun() updates `bound` from more samples
+---@field bound_here? fun(): opsh.Tensor `bound`, for the inputs as they now stand
 ---@field widening? "noise"|"scale" how to find what more a sound kernel may need
 
 ---@class opsh.Line
@@ -234,6 +235,21 @@ local function slope_movement(model, probe)
   return movement * (model.precision.margin / model.precision.gain)
 end
 
+---A slope is as uncertain as the outputs at two points some way apart, over that distance. The second point
+---matters where the element is a factor near zero, which hides the error of what it multiplies.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return opsh.Tensor
+local function slope_error_of_opaque(model, probe)
+  local line = probe.line
+  local distance, doubt = math.max(line.scale, line.typical) / 2, model.bound / line.scale
+  line.move(distance)
+  local ok, bound = pcall(model.bound_here)
+  line.move(0)
+  doubt = ok and doubt:maximum(tensors.where(bound:isfinite(), bound / distance, 0)) or doubt
+  return tensors.where(probe.slope:ne(0), doubt, 0)
+end
+
 ---An output that depends on an element, yet barely moves with it, is flat because terms cancel, as in x / |x|.
 ---The kernel's sum of those terms keeps their rounding error.
 ---@param model opsh.Model
@@ -267,7 +283,7 @@ function probes.reconsider(model, probe)
   if model.widening == "noise" then
     probe.slack = probe.slack + slope_movement(model, probe)
   else
-    probe.slack = probe.slack + tensors.where(probe.slope:ne(0), model.bound / probe.line.scale, 0)
+    probe.slack = probe.slack + slope_error_of_opaque(model, probe)
   end
 end
 
