@@ -17,8 +17,11 @@ describe("help", function()
 
   it("has examples that run, as has every operator", function()
     local folder <close> = shell.folder { ["base.lua"] = 'test "nothing" (os.time)' }
-    local examples = {}
-    for _, list in ipairs { entries, ops } do
+    local examples, built_in = {}, {}
+    for name, op in pairs(ops) do
+      built_in[name] = op.folder and op
+    end
+    for _, list in ipairs { entries, built_in } do
       for _, owner in pairs(list) do
         examples[#examples + 1] = ("do\n%s\nend\n"):format(assert(owner.example, owner.name))
       end

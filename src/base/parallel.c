@@ -126,6 +126,7 @@ static void forget_helpers(void)
 {
     pool.helpers = 0;
     pool.sleepers = 0;
+    pool.rest_until = 0;
 }
 
 __attribute__((constructor)) static void restart_after_forks(void)

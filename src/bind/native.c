@@ -1,4 +1,6 @@
 /* opsh.core.native: loading users' libraries and calling their functions through libffi. */
+#include "bind/native.h"
+
 #include "bind/guard.h"
 #include "bind/module.h"
 #include "bind/scalar.h"
@@ -8,7 +10,6 @@
 #include "tensor/noise.h"
 
 #include <dlfcn.h>
-#include <ffi.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,6 +44,8 @@ typedef union {
 
 /* How often this process has run a user's code, which may have damaged it. */
 static lua_Integer entries;
+
+NativeObserver *native_observer;
 
 static int native_open(lua_State *L)
 {
@@ -180,6 +183,7 @@ static int call_function(lua_State *L)
         }
     }
     enter(L, function, arguments, &result);
+    if (native_observer) native_observer(L, function->address, &function->interface, arguments, result.word);
     return push_result(L, &function->result, &result);
 }
 

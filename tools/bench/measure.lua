@@ -25,6 +25,8 @@ end
 -- Also warms up the caches and the threads.
 local function count_for_a_sample(loop)
   collectgarbage()
+  -- A full collection leaves a long pause, in which every result would get fresh pages.
+  collectgarbage "step"
   loop(1)
   local count = 1
   while elapsed(loop, count) < SAMPLE_SECONDS do

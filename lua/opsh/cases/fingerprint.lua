@@ -7,6 +7,7 @@ local check = require "opsh.core.check"
 local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
+local verdicts = require "opsh.check.verdict"
 
 local fingerprint = {}
 
@@ -86,6 +87,17 @@ function fingerprint.compare(stored, call)
     end
   end
   return "rounding"
+end
+
+---@param stored string
+---@param call opsh.Call
+---@param record "golden"|"baseline"
+---@return opsh.Verdict
+function fingerprint.report_change(stored, call, record)
+  local was, now = fingerprint.layout(stored), fingerprint.layout(fingerprint.of(call))
+  local detail = was == now and ("the same shapes (%s), but other values"):format(now)
+    or ("they were: %s\nthey are:  %s"):format(was, now)
+  return verdicts.failed("inputs", "the inputs changed since the %s was accepted\n%s", record, detail)
 end
 
 return fingerprint

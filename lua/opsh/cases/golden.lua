@@ -7,16 +7,6 @@ local forward = require "opsh.check.forward"
 local oracles = require "opsh.check.oracle"
 local verdicts = require "opsh.check.verdict"
 
----@param stored opsh.Golden
----@param call opsh.Call
----@return opsh.Verdict
-local function report_changed_inputs(stored, call)
-  local was, now = fingerprint.layout(stored.inputs), fingerprint.layout(fingerprint.of(call))
-  local detail = was == now and ("the same shapes (%s), but other values"):format(now)
-    or ("they were: %s\nthey are:  %s"):format(was, now)
-  return verdicts.failed("inputs", "the inputs changed since the golden was accepted\n%s", detail)
-end
-
 ---@param unit opsh.Unit
 ---@param call opsh.Call
 ---@param oracle opsh.Oracle
@@ -35,7 +25,7 @@ local function compare_with_stored(unit, call, oracle, attempts)
   for _, attempt in ipairs(attempts) do
     local verdict = compare.outputs(call.op, attempt.outputs, expectations)
     if inputs == "changed" or (inputs == "rounding" and verdict.status == "failed") then
-      return report_changed_inputs(stored, call)
+      return fingerprint.report_change(stored.inputs, call, "golden")
     elseif verdict.status == "failed" then
       return verdict
     end

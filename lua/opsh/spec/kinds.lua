@@ -122,6 +122,7 @@ kinds.sweep = {
 kinds.timing = {
   schema = { inputs = INPUTS, against = "string", limit = "number" },
   validate = function(case)
+    need_reference(case)
     local limit = case.given.limit
     if limit and not (limit > 0 and limit < math.huge) then
       refuse(case, "`limit` must be a positive ratio, such as 1.1, got %s", limit)

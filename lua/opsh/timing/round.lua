@@ -1,0 +1,175 @@
+-- One round of samples. It runs in a fresh process, where the kernels and the calibration loads take turns.
+
+local compare = require "opsh.check.compare"
+local core = require "opsh.core.timing"
+local fields = require "opsh.fields"
+local loops = require "opsh.timing.loops"
+local process = require "opsh.core.process"
+local system = require "opsh.core.system"
+local values = require "opsh.values"
+
+local round = {}
+
+---A sample is far shorter than a time slice, so that most are never interrupted.
+local SAMPLE_SECONDS = 150e-6
+---Beside a call this long, what the other work left in the caches does not matter.
+local COLD_SECONDS = 10e-3
+local ROUND_SECONDS = 0.02
+local LEAST_TURNS = 3
+local PAGE = 4096
+
+---@class opsh.Contender
+---@field kernel opsh.Kernel
+---@field expectations table<string, opsh.Expectation>
+
+---Lists of seconds, with one entry for each turn.
+---@class opsh.Round
+---@field kernel number[]
+---@field against? number[]
+---@field loads table<string, number[]>
+---@field has_lua? boolean
+---@field is_threaded? boolean
+---@field cores? table<string, number> for threaded kernels, the loads on all cores that followed the round
+
+---The call on buffers of its own, spread over a page and moved along it from round to round.
+---@param call opsh.Call
+---@param contenders opsh.Contender[]
+---@param number integer
+---@return opsh.Call
+local function relocate(call, contenders, number)
+  local alignment, placed = 64, 0
+  for _, contender in ipairs(contenders) do
+    alignment = math.max(alignment, contender.kernel.alignment or 1)
+  end
+  local function place_all(slots, is_input)
+    local copies = {}
+    for _, name in ipairs(fields.sorted_keys(slots)) do
+      copies[name] = values.map(slots[name], function(leaf)
+        placed = placed + 1
+        local offset = (placed * 1600 + number * 704) % PAGE + placed % 16 * 9 * PAGE
+        return core.place(leaf, math.tointeger(offset // alignment * alignment), is_input)
+      end)
+    end
+    return copies
+  end
+  return fields.merge(call, { inputs = place_all(call.inputs, true), outputs = place_all(call.outputs) })
+end
+
+---Starts the time limit.
+---@param contender opsh.Contender
+---@param call opsh.Call
+local function enter(contender, call)
+  process.doing(("kernel '%s' of %s"):format(contender.kernel.name, call.op.name))
+end
+
+---@param subject opsh.Subject
+---@param contender opsh.Contender
+---@param call opsh.Call
+---@return opsh.Verdict? failure
+local function find_fault(subject, contender, call)
+  enter(contender, call)
+  local outputs = subject.result()
+  process.doing()
+  local verdict = compare.outputs(call.op, outputs, contender.expectations)
+  return verdict.status == "failed" and verdict or nil
+end
+
+---Two kernels of users are timed in the same way: both with their Lua, or both without.
+---@param contenders opsh.Contender[]
+---@param call opsh.Call
+---@return opsh.Subject[]
+local function make_subjects(contenders, call)
+  local whole, tightest = {}, {}
+  for i, contender in ipairs(contenders) do
+    enter(contender, call)
+    whole[i] = loops.whole(contender.kernel, call)
+  end
+  for i, contender in ipairs(contenders) do
+    enter(contender, call)
+    local native = contender.kernel.run and loops.native(contender.kernel, call)
+    if contender.kernel.run and (not native or find_fault(native, contender, call)) then
+      return whole
+    end
+    tightest[i] = native or whole[i]
+  end
+  return tightest
+end
+
+---Warms a kernel up, and gives the function that takes one sample of it.
+---@param subject opsh.Subject
+---@param contender opsh.Contender
+---@param call opsh.Call
+---@return fun(): number
+local function sampler(subject, contender, call)
+  local function run(calls)
+    enter(contender, call)
+    return subject.loop(calls)
+  end
+  local calls, seconds = 1, run(1)
+  while seconds < COLD_SECONDS do
+    seconds = math.min(run(calls), run(calls))
+    if calls * seconds > SAMPLE_SECONDS / 4 then
+      break
+    end
+    calls = calls * 4
+  end
+  calls = math.ceil(SAMPLE_SECONDS / seconds)
+  return function()
+    if seconds < COLD_SECONDS then
+      run(calls // 2 + 1)
+    end
+    return run(calls)
+  end
+end
+
+---@param samplers (fun(): number)[]
+---@param names string[] of the loads
+---@return opsh.Round
+local function take_turns(samplers, names)
+  local samples, loads, turn, started = { {}, samplers[2] and {} }, {}, 0, system.clock()
+  while turn < LEAST_TURNS or system.clock() - started < ROUND_SECONDS * #samplers do
+    turn = turn + 1
+    for place = 1, #samplers do
+      local i = (place + turn) % #samplers + 1
+      samples[i][turn] = samplers[i]()
+    end
+    process.doing()
+    for _, name in ipairs(names) do
+      loads[name] = loads[name] or {}
+      loads[name][turn] = core.load(name)
+    end
+  end
+  return { kernel = samples[1], against = samples[2], loads = loads }
+end
+
+---@param call opsh.Call
+---@param contenders opsh.Contender[] the kernel, and any that it runs against
+---@param number integer
+---@return opsh.Round|opsh.Verdict the latter if a kernel has gone wrong
+function round.run(call, contenders, number)
+  call = relocate(call, contenders, number)
+  local subjects, samplers = make_subjects(contenders, call), {}
+  for i, contender in ipairs(contenders) do
+    samplers[i] = sampler(subjects[i], contender, call)
+  end
+  -- A user's threads would compete with those of the load, so only built-in kernels get it in every turn.
+  local is_threaded = core.has_used_threads()
+  local is_pooled = is_threaded and not (contenders[1].kernel.run or contenders[#contenders].kernel.run)
+  local names = { "clock", "compute", "cache", "memory" }
+  local taken = take_turns(samplers, is_pooled and { "threads", table.unpack(names) } or names)
+  taken.is_threaded = is_threaded
+  for i, contender in ipairs(contenders) do
+    local fault = find_fault(subjects[i], contender, call)
+    if fault then
+      table.insert(
+        fault.lines,
+        ("Kernel '%s' was right at first, and wrong after many calls."):format(contender.kernel.name)
+      )
+      return fault
+    end
+    taken.has_lua = taken.has_lua or subjects[i].has_lua
+  end
+  return taken
+end
+
+return round
