@@ -251,5 +251,5 @@ test "stays accurate where pivots grow"(function(kernel)
 end)
 
 spec "inverse"
--- The full sweep takes half a second; the tests run it, and this one is quick enough for every save.
-sweep "generated cases" { largest = 66 }
+-- The tests run the full sweep. This one is quick enough for every save.
+sweep "generated cases" { largest = 33 }

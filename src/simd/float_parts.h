@@ -79,6 +79,8 @@ ALWAYS_INLINE Vec vec_round(Vec x)
 {
 #if defined(__AVX512F__)
     return X86(_mm512_roundscale)(x, _MM_FROUND_TO_NEAREST_INT);
+#elif VECTOR_BYTES == 32
+    return X86(_mm256_round)(x, _MM_FROUND_TO_NEAREST_INT);
 #else
     Vec shift = only_where((Bits)(vec_abs(x) < WHOLE), vec_splat(WHOLE));
     return with_sign_of((vec_abs(x) + shift) - shift, x);
@@ -89,6 +91,8 @@ ALWAYS_INLINE Vec vec_floor(Vec x)
 {
 #if defined(__AVX512F__)
     return X86(_mm512_roundscale)(x, _MM_FROUND_TO_NEG_INF);
+#elif VECTOR_BYTES == 32
+    return X86(_mm256_round)(x, _MM_FROUND_TO_NEG_INF);
 #else
     Vec nearest = vec_round(x);
     return nearest - only_where((Bits)(nearest > x), vec_splat(1));

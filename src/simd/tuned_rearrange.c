@@ -104,15 +104,16 @@ ALWAYS_INLINE Windows windows_of(const Rearrangement *plan)
                      .stride = plan->axes[plan->run_axis].stride};
 }
 
-ALWAYS_INLINE void move_window(const Windows *w, LaneMove move, uint8_t *to, int64_t offset)
+/* Only a window near the source's end needs its padded copy. */
+ALWAYS_INLINE void move_window(const Windows *w, LaneMove move, bool may_end, uint8_t *to, int64_t offset)
 {
     __builtin_prefetch((const void *)((uintptr_t)w->source + (uintptr_t)(offset + w->ahead)));
     if (move == MOVE_NOTHING) {
         store_vector(to, load_vector(w->source + offset));
         return;
     }
-    VecU8 bytes =
-        load_vector(offset >= w->tail_from ? w->tail + (offset - w->tail_from) : w->source + offset);
+    VecU8 bytes = load_vector(may_end && offset >= w->tail_from ? w->tail + (offset - w->tail_from)
+                                                                : w->source + offset);
     bytes = move == MOVE_WORDS ? permute_words(bytes, w->indices) : permute_bytes(bytes, w->indices);
     int64_t length = w->window_tiles * w->tile_bytes;
     if (length == VECTOR_BYTES)
@@ -122,31 +123,43 @@ ALWAYS_INLINE void move_window(const Windows *w, LaneMove move, uint8_t *to, int
 }
 
 /* At least a window of tiles. The last window overlaps the one before it. */
-ALWAYS_INLINE void move_tiles(const Windows *w, LaneMove move, uint8_t *to, int64_t offset, int64_t count)
+ALWAYS_INLINE void move_tiles(const Windows *w, LaneMove move, bool may_end, uint8_t *to, int64_t offset,
+                              int64_t count)
 {
     int64_t last = count - w->window_tiles;
     for (int64_t i = 0; i < last; i += w->window_tiles)
-        move_window(w, move, to + i * w->tile_bytes, offset + i * w->stride);
-    move_window(w, move, to + last * w->tile_bytes, offset + last * w->stride);
+        move_window(w, move, may_end, to + i * w->tile_bytes, offset + i * w->stride);
+    move_window(w, move, may_end, to + last * w->tile_bytes, offset + last * w->stride);
 }
 
-ALWAYS_INLINE void move_runs_by(LaneMove move, const Rearrangement *plan, uint8_t *to, int64_t offset,
-                                int64_t runs, int64_t tiles)
+ALWAYS_INLINE void move_runs_by(LaneMove move, bool may_end, const Rearrangement *plan, uint8_t *to,
+                                int64_t offset, int64_t runs, int64_t tiles)
 {
     Windows w = windows_of(plan);
     int64_t run_stride = plan->axes[plan->run_axis + 1].stride;
     for (int64_t i = 0; i < runs; i++)
-        move_tiles(&w, move, to + i * tiles * w.tile_bytes, offset + i * run_stride, tiles);
+        move_tiles(&w, move, may_end, to + i * tiles * w.tile_bytes, offset + i * run_stride, tiles);
+}
+
+ALWAYS_INLINE void move_runs_as_planned(bool may_end, const Rearrangement *plan, uint8_t *to, int64_t offset,
+                                        int64_t runs, int64_t tiles)
+{
+    switch (plan->move) {
+    case MOVE_NOTHING: move_runs_by(MOVE_NOTHING, false, plan, to, offset, runs, tiles); break;
+    case MOVE_WORDS: move_runs_by(MOVE_WORDS, may_end, plan, to, offset, runs, tiles); break;
+    case MOVE_BYTES: move_runs_by(MOVE_BYTES, may_end, plan, to, offset, runs, tiles); break;
+    }
 }
 
 /* Moves `tiles` tiles of each of some neighbouring runs. */
 static void move_runs(const Rearrangement *plan, uint8_t *to, int64_t offset, int64_t runs, int64_t tiles)
 {
-    switch (plan->move) {
-    case MOVE_NOTHING: move_runs_by(MOVE_NOTHING, plan, to, offset, runs, tiles); break;
-    case MOVE_WORDS: move_runs_by(MOVE_WORDS, plan, to, offset, runs, tiles); break;
-    case MOVE_BYTES: move_runs_by(MOVE_BYTES, plan, to, offset, runs, tiles); break;
-    }
+    const StridedAxis *run = &plan->axes[plan->run_axis];
+    int64_t furthest = offset + max_i64(tiles * run[0].stride, 0) + max_i64((runs - 1) * run[1].stride, 0);
+    if (furthest < plan->tail_from)
+        move_runs_as_planned(false, plan, to, offset, runs, tiles);
+    else
+        move_runs_as_planned(true, plan, to, offset, runs, tiles);
 }
 
 /* Bytes [begin, end) of the run at `offset`, too few or too ragged to be stored as whole windows. */

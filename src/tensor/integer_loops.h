@@ -39,14 +39,20 @@ ALWAYS_INLINE bool SIZED(add)(bool subtract, Word sign, Word *restrict out, cons
     return !((sign ? flips : carries) >> (BITS - 1));
 }
 
+/* At least the larger of two. Vectors of 64-bit words have no quick maximum, and those words have room. */
+ALWAYS_INLINE Word SIZED(at_least)(Word a, Word b)
+{
+    return BITS == 64 ? a | b : SIZED(larger)(a, b);
+}
+
 /* True if even the largest factors could not have overflowed. */
 static bool SIZED(multiply)(Word sign, Word *restrict out, const Word *a, const Word *b, int64_t count)
 {
     Word most_a = 0, most_b = 0, product;
     for (int64_t i = 0; i < count; i++) {
         out[i] = (Word)(1U * a[i] * b[i]);
-        most_a = SIZED(larger)(most_a, a[i] & sign ? (Word)-a[i] : a[i]);
-        most_b = SIZED(larger)(most_b, b[i] & sign ? (Word)-b[i] : b[i]);
+        most_a = SIZED(at_least)(most_a, a[i] & sign ? (Word)-a[i] : a[i]);
+        most_b = SIZED(at_least)(most_b, b[i] & sign ? (Word)-b[i] : b[i]);
     }
     return !__builtin_mul_overflow(most_a, most_b, &product) && !(product & sign);
 }
