@@ -283,3 +283,13 @@ end)
 
 spec "edit_distance"
 sweep "generated cases" {}
+
+for _, shape in ipairs { { 200, 30 }, { 1, 1000 } } do
+  local name = ("%d by %d tokens"):format(shape[1], shape[2])
+  local function inputs()
+    local lengths = full({ shape[1] }, shape[2], "int64")
+    return { Hyps = randint(0, 26, shape), Refs = randint(0, 26, shape), HypsLength = lengths, RefsLength = lengths }
+  end
+  timing(name) { inputs = inputs, kernel = "tuned" }
+  timing(name .. " beats the reference") { inputs = inputs, kernel = "tuned", against = "reference", limit = 1 }
+end

@@ -253,3 +253,18 @@ end)
 spec "inverse"
 -- The tests run the full sweep. This one is quick enough for every save.
 sweep "generated cases" { largest = 33 }
+
+for _, shape in ipairs { { 2000, 4, 4 }, { 64, 64 } } do
+  local name, n = table.concat(shape, "x"), shape[#shape]
+  local function forward_inputs()
+    return { Input = randn(shape, "float32") + eye(n, "float32") * (n + 4) }
+  end
+  local function gradient_inputs()
+    return { Output = randn(shape, "float32"), dOutput = randn(shape, "float32") }
+  end
+  for _, timed in ipairs { { "inverse", forward_inputs }, { "inverse_grad", gradient_inputs } } do
+    spec(timed[1])
+    timing(name) { inputs = timed[2], kernel = "tuned" }
+    timing(name .. " beats the reference") { inputs = timed[2], kernel = "tuned", against = "reference", limit = 1 }
+  end
+end
