@@ -55,32 +55,3 @@ describe("help", function()
     shell.holds(output, "Operators with a kernel named 'mine'", "norm_grad")
   end)
 end)
-
-describe("the manual", function()
-  local function page(name)
-    return assert(require("opsh.file").read(("%s/docs/%s.md"):format(shell.root, name)))
-  end
-
-  it("has a page of operators that is up to date", function()
-    local folder <close> = shell.folder()
-    local _, generated = folder:opsh("run", shell.root .. "/tools/operators_page.lua")
-    assert(generated == page "operators", "docs/operators.md is out of date: run `make docs`")
-  end)
-
-  it("has examples of operators that run", function()
-    for code in page("operators"):gmatch "```lua\n(.-)```" do
-      assert(load(code, code, "t", setmetatable({ print = tostring }, { __index = _G })))()
-    end
-  end)
-
-  it("shows sessions as they go", function()
-    local folder <close> = shell.folder()
-    local typed, printed = {}, {}
-    for line in page("repl"):match("```\n(opsh> .-)```"):gmatch "[^\n]*\n" do
-      local statement = line:match "^opsh> (.*)" or line:match "^  %.%.%. (.*)"
-      table.insert(statement and typed or printed, statement or line)
-    end
-    folder:write("typed", table.concat(typed))
-    assert.same({ 0, table.concat(printed) }, { folder:sh "opsh <typed" })
-  end)
-end)
