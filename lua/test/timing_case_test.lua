@@ -69,7 +69,7 @@ describe("a timing case", function()
     local spec = [[
       kernel "reverse" { name = "copy", run = function(t) return t.X:copy() end }
       spec "reverse"
-      timing "t" { kernel = "copy", against = "tuned", limit = 1e9, inputs = { X = randn { 1, 9 } }, attrs = { axis = 0 } }
+      timing "t" { kernel = "copy", against = "tuned", limit = 1e9, inputs = { X = eye(1) }, attrs = { axis = 0 } }
     ]]
     expect_settled(0, { "with its Lua" }, specs.run(spec, nil, "--timing"))
   end)
