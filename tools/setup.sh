@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: setup.sh check|install GROUP...   The groups are build, test, package and lint.
+# Usage: setup.sh check|install GROUP...   The groups are build, test, package, coverage and lint.
 # `check` names the Debian packages that are missing; `install` installs them.
 set -eu
 
@@ -12,6 +12,7 @@ packages_of() {
     ;;
   test) echo check lua-busted git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base ;;
   package) echo dpkg-dev ;;
+  coverage) echo clang libclang-rt-dev llvm ;;
   lint) echo clang-format clang-tidy lua-check ;;
   esac
 }
