@@ -10,6 +10,8 @@ local function deferred(module, name)
   end
 end
 
+require("opsh.op.operator").call_guarded = deferred("opsh.check.direct", "call")
+
 local opsh = {
   clock = require("opsh.core.system").clock,
   ops = require("opsh.op.registry").ops,

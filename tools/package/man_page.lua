@@ -13,4 +13,4 @@ for i, option in ipairs(options.LIST) do
 end
 
 local template = assert(require("opsh.file").read(arg[0]:match "^(.*/)" .. "opsh.1.in"))
-io.write((template:gsub("@(%u+)@", { VERSION = options.VERSION, OPTIONS = table.concat(entries, "\n") })))
+io.write((template:gsub("@(%u+)@", { VERSION = require "opsh.version", OPTIONS = table.concat(entries, "\n") })))

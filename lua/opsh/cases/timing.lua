@@ -115,7 +115,7 @@ local function accept(contest)
   local old = not find_baseline(contest) and unit.stored
   local function is_unchanged(measured)
     local judgement = old and judge.by_baseline(measured, old, contest.limit)
-    return judgement and judgement.status == "passed" and not judgement.is_improved and judgement
+    return judgement and judgement.status == "passed" and not judgement.is_improved and judgement or nil
   end
   local measured, failure = measure.until_settled(contest.call, contest.contenders, function(so_far)
     return is_unchanged(so_far) and true or judge.is_steady(so_far)

@@ -1,6 +1,7 @@
 -- `allclose`, for values that come with no error bound.
 
 local compare = require "opsh.check.compare"
+local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 
@@ -66,7 +67,7 @@ function allclose.allclose(actual, expected, tolerance)
       require("opsh.source").raise(nil, "allclose: argument %d must be a tensor, got %s", position, got)
     end
   end
-  local verdict = judge("the actual value", actual, expected, tolerance and compare.read_tolerance(tolerance))
+  local verdict = judge("the actual value", actual, expected, tolerance and fields.read_tolerance(tolerance))
   if verdict.status == "passed" then
     return true
   end

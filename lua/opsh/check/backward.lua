@@ -116,7 +116,7 @@ end
 ---@param oracle opsh.Oracle
 ---@return opsh.Backward
 local function new(kernel, call, oracle)
-  local _, outputs = require("opsh.check.model").differentiable(call.op)
+  local _, outputs = registry.differentiable(call.op)
   local own = assert(registry.gradient_kernel(call.op, kernel))
   return setmetatable({ kernel = own, call = call, oracle = oracle, outputs = outputs }, Backward)
 end

@@ -1,7 +1,6 @@
 -- Compares results on dtype, shape, LoD and values.
 
 local check = require "opsh.core.check"
-local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 local verdicts = require "opsh.check.verdict"
@@ -127,21 +126,6 @@ function compare.same_bits(a, b)
     end
   end
   return true
-end
-
-local TOLERANCE_FIELDS = { "number", "number", rtol = "number", atol = "number" }
-
----Reads a user's `{ rtol = , atol = }`, or the two in that order.
----@param given table
----@param place? opsh.Place
----@return opsh.Tolerance
-function compare.read_tolerance(given, place)
-  fields.check(given, TOLERANCE_FIELDS, "a tolerance", place)
-  local rtol, atol = given.rtol or given[1] or 0, given.atol or given[2] or 0
-  if not (rtol >= 0 and atol >= 0 and rtol + atol < math.huge) then
-    require("opsh.source").raise(place, "a tolerance must be finite and not negative, got rtol %s, atol %s", rtol, atol)
-  end
-  return { rtol = rtol, atol = atol }
 end
 
 ---Reads plain Lua values as a tensor like `like`. Lua cannot write the inner sizes of an empty tensor.

@@ -4,7 +4,6 @@ local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local gradient = require "opsh.check.gradient"
 local kernels = require "opsh.op.kernel"
-local models = require "opsh.check.model"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
 
@@ -40,9 +39,9 @@ function gradcheck.gradcheck(op_name, inputs, attrs)
   attrs = fields.merge(attrs)
   local kernel, options = choose_kernel(op, attrs.kernel), { seed = "gradcheck", effort = gradient.THOROUGH }
   options.wrt = type(attrs.wrt) == "string" and { attrs.wrt } or attrs.wrt
-  options.tolerance = attrs.tolerance and require("opsh.check.compare").read_tolerance(attrs.tolerance)
+  options.tolerance = attrs.tolerance and fields.read_tolerance(attrs.tolerance)
   for _, name in ipairs(options.wrt or {}) do
-    fields.check_word(name, (models.differentiable(op)), "input with a gradient")
+    fields.check_word(name, (registry.differentiable(op)), "input with a gradient")
   end
   attrs.kernel, attrs.wrt, attrs.tolerance = nil, nil, nil
   local call = op:plan(inputs, attrs)
@@ -51,7 +50,7 @@ function gradcheck.gradcheck(op_name, inputs, attrs)
     return why and { lines = { ("kernel '%s' does not take this call: %s"):format(kernel.name, why) } }
       or gradient.prove(kernel, call, options)
   end
-  local verdict = (kernel.run or not op.folder) and require("opsh.op.direct").contain(prove) or prove()
+  local verdict = (kernel.run or not op.folder) and require("opsh.check.direct").contain(prove) or prove()
   if verdict.status == "passed" then
     return true
   end

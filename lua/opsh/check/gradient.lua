@@ -7,6 +7,7 @@ local kernels = require "opsh.op.kernel"
 local models = require "opsh.check.model"
 local oracles = require "opsh.check.oracle"
 local process = require "opsh.core.process"
+local registry = require "opsh.op.registry"
 local screen = require "opsh.check.screen"
 local slopes = require "opsh.check.slopes"
 local tensors = require "opsh.core.tensor"
@@ -104,7 +105,7 @@ local function judge_slopes(backward, weights, results, expectations, options)
   local call, total = backward.call, verdicts.passed()
   local context, inputs = new_context(backward, weights, options)
   local wide_call = { op = call.op, inputs = inputs, attrs = call.attrs, dtype = call.dtype and "float64" }
-  for _, name in ipairs(options.wrt or (models.differentiable(call.op))) do
+  for _, name in ipairs(options.wrt or (registry.differentiable(call.op))) do
     local slot, wide = "d" .. name, { call = wide_call, input = name, output = backward.outputs[1] }
     context.is_proven = options.proven and options.proven[slot]
     for position, input in ipairs(inputs[name] and values.leaves(inputs[name]) or {}) do

@@ -11,28 +11,6 @@ local models = {}
 
 local FLOAT64 = values.DTYPES.float64
 
----The slots of `op` for which the gradient's `slots` have a "d" counterpart.
----@param own opsh.Slot[]
----@param slots opsh.Slot[]
----@return string[]
-local function with_gradients(own, slots)
-  local names = {}
-  for _, slot in ipairs(own) do
-    for _, counterpart in ipairs(slots) do
-      names[#names + 1] = counterpart.name == "d" .. slot.name and slot.name or nil
-    end
-  end
-  return names
-end
-
----@param op opsh.Operator one that has a gradient
----@return string[] inputs that get a gradient
----@return string[] outputs that have one
-function models.differentiable(op)
-  local gradient = assert(registry.gradient(op))
-  return with_gradients(op.inputs, gradient.outputs), with_gradients(op.outputs, gradient.inputs)
-end
-
 ---The named slots' elements, end to end.
 ---@param slots opsh.Values
 ---@param names string[]
@@ -102,7 +80,7 @@ end
 ---@return opsh.Values inputs in float64: what the model evaluates, to be moved in place
 function models.new(kernel, call, oracle)
   local op, precision, inputs = call.op, derive.precision(call, kernel), values.map_all(call.inputs, values.widen)
-  local _, names = models.differentiable(op)
+  local _, names = registry.differentiable(op)
   local model = { precision = precision, rounding = precision.margin * precision.unit, sum_unit = precision.sum_unit }
   if oracle.derived then
     local activity, user = "the reference of " .. op.name, require "opsh.op.user"

@@ -47,6 +47,16 @@ local function run_specs(parsed)
   return status
 end
 
+---In a CI script whose list of specs came out empty, a REPL would read no input and pass.
+---@param parsed opsh.Options
+local function refuse_run_options(parsed)
+  for name in ("filter case kernel list shard update timing record junit json html tap watch"):gmatch "%S+" do
+    if parsed[name] then
+      problem.raise("--%s needs a spec or a folder of specs to run", name)
+    end
+  end
+end
+
 ---@param parsed opsh.Options
 ---@return integer status
 local function dispatch(parsed)
@@ -71,26 +81,7 @@ local function dispatch(parsed)
   elseif parsed.execute and not parsed.interactive then
     return 0
   end
-  -- In a CI script whose list of specs came out empty, a REPL would read no input and pass.
-  for _, name in ipairs {
-    "filter",
-    "case",
-    "kernel",
-    "list",
-    "shard",
-    "update",
-    "timing",
-    "record",
-    "junit",
-    "json",
-    "html",
-    "tap",
-    "watch",
-  } do
-    if parsed[name] then
-      problem.raise("--%s needs a spec or a folder of specs to run", name)
-    end
-  end
+  refuse_run_options(parsed)
   return require("opsh.repl").main(parsed)
 end
 
@@ -99,7 +90,7 @@ end
 local function run(arguments)
   local parsed = options.parse(arguments)
   if parsed.given.version then
-    print("opsh " .. options.VERSION)
+    print("opsh " .. require "opsh.version")
     return 0
   end
   configure(parsed)

@@ -6,8 +6,6 @@ local system = require "opsh.core.system"
 
 local options = {}
 
-options.VERSION = "0.1.0"
-
 ---@class opsh.Options
 ---@field program string how opsh was called
 ---@field arguments string[] all of them, the program's name at 0

@@ -83,14 +83,19 @@ local function to_text(op)
   return ("operator %s (help(ops.%s) describes it)"):format(op.name, op.name)
 end
 
+---@class opsh.Operators
+---@field call_guarded fun(op: opsh.Operator, inputs: opsh.Values, attrs: opsh.Attrs, kernel?: string): opsh.Values
+---how `ops` runs a kernel that is not built in; the checks lie above this module, so opsh/init.lua supplies it
+local operators = {}
+
 ---@param descriptor opsh.Descriptor
 ---@return opsh.Operator
-local function new(descriptor)
+function operators.new(descriptor)
   local op = descriptor --[[@as opsh.Operator]]
   local call = core.caller(op.handle, function(inputs, attrs, kernel_name)
-    return require("opsh.op.direct").call(op, inputs, attrs, kernel_name)
+    return operators.call_guarded(op, inputs, attrs, kernel_name)
   end)
   return setmetatable(op, { __index = Operator, __call = call, __tostring = to_text, __name = "operator" })
 end
 
-return { new = new }
+return operators

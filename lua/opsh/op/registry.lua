@@ -113,6 +113,28 @@ function registry.gradient(op)
   return registry.ops[op.name .. "_grad"]
 end
 
+---The slots of `op` for which the gradient's `slots` have a "d" counterpart.
+---@param own opsh.Slot[]
+---@param slots opsh.Slot[]
+---@return string[]
+local function with_gradients(own, slots)
+  local names = {}
+  for _, slot in ipairs(own) do
+    for _, counterpart in ipairs(slots) do
+      names[#names + 1] = counterpart.name == "d" .. slot.name and slot.name or nil
+    end
+  end
+  return names
+end
+
+---@param op opsh.Operator one that has a gradient
+---@return string[] inputs that get a gradient
+---@return string[] outputs that have one
+function registry.differentiable(op)
+  local gradient = assert(registry.gradient(op))
+  return with_gradients(op.inputs, gradient.outputs), with_gradients(op.outputs, gradient.inputs)
+end
+
 ---The kernel of the gradient operator that belongs to a forward kernel.
 ---@param op opsh.Operator
 ---@param kernel opsh.Kernel

@@ -103,9 +103,7 @@ function repl.main(options, subject)
   }
   declare.collect(session.collector)
   if is_terminal then
-    print(
-      ("opsh %s. help() lists everything, Tab completes, Ctrl-D leaves."):format(require("opsh.cli.options").VERSION)
-    )
+    print(("opsh %s. help() lists everything, Tab completes, Ctrl-D leaves."):format((require "opsh.version")))
   end
   repeat
   until not session:step()

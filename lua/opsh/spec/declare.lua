@@ -113,7 +113,7 @@ local function validate(case)
   local given, op = case.given, case.operator
   fields.check(given, kinds[case.kind].schema, ('%s "%s"'):format(case.kind, case.name), case)
   case.skip = given.skip
-  case.tolerance = given.tolerance and require("opsh.check.compare").read_tolerance(given.tolerance, case)
+  case.tolerance = given.tolerance and fields.read_tolerance(given.tolerance, case)
   if op then
     declare.check_names(case, given.attrs or {}, fields.names(op.attrs), "attribute")
     local slots = given.shapes or type(given.inputs) == "table" and given.inputs or {}

@@ -60,7 +60,7 @@ kinds.gradient = {
       refuse(case, "an empty `wrt` checks nothing")
     end
     for _, name in ipairs(case.given.wrt or {}) do
-      local valid = require("opsh.check.model").differentiable(case.operator)
+      local valid = registry.differentiable(case.operator)
       fields.check_word(name, valid, "input with a gradient", case)
     end
   end,

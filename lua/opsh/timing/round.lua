@@ -47,7 +47,7 @@ local function relocate(call, contenders, number)
       copies[name] = values.map(slots[name], function(leaf)
         placed = placed + 1
         local offset = (placed * 1600 + number * 704) % PAGE + placed % 16 * 9 * PAGE
-        return core.place(leaf, math.tointeger(offset // alignment * alignment), is_input)
+        return core.place(leaf, offset - offset % alignment, is_input)
       end)
     end
     return copies

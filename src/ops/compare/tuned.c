@@ -2,7 +2,7 @@
  * so that every pattern ends in long comparisons of two runs. */
 #include "base/parallel.h"
 #include "ops/compare/runs.h"
-#include "simd/rearrange.h"
+#include "tensor/rearrange.h"
 
 enum { BUFFER_BYTES = 8192, LONG_RUN_BYTES = 2048, VALUE_RUN_BYTES = 256 };
 

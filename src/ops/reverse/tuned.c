@@ -1,7 +1,7 @@
 #include "base/parallel.h"
 #include "ops/reverse/reverse.h"
-#include "simd/rearrange.h"
 #include "simd/stream.h"
+#include "tensor/rearrange.h"
 
 typedef struct {
     Rearrangement plan;

@@ -1,5 +1,5 @@
 #include "simd/permute.h"
-#include "simd/rearrange.h"
+#include "tensor/rearrange.h"
 
 /* How far ahead the source is prefetched. The hardware alone loses track of short runs that step back. */
 enum { PREFETCH_BYTES = 2048 };

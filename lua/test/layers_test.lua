@@ -1,0 +1,43 @@
+local shell = require "shell"
+
+-- Which folder uses which, from lines of grep in which `pattern` captures the two.
+local function uses_found(command, pattern)
+  local uses, lines = {}, assert(io.popen(("cd %s && %s"):format(shell.quote(shell.root), command)))
+  for user, used in lines:read("a"):gmatch(pattern) do
+    uses[user] = uses[user] or {}
+    uses[user][used] = user ~= used or nil
+  end
+  assert(lines:close())
+  return uses
+end
+
+local function assert_acyclic(uses)
+  local states = {}
+  local function visit(folder, path)
+    assert(states[folder] ~= "open", "a cycle: " .. path)
+    if not states[folder] then
+      states[folder] = "open"
+      for used in pairs(uses[folder] or {}) do
+        visit(used, path .. " -> " .. used)
+      end
+      states[folder] = "done"
+    end
+  end
+  for folder in pairs(uses) do
+    visit(folder, folder)
+  end
+end
+
+describe("dependencies point one way", function()
+  it("in C", function()
+    local uses = uses_found([[grep -r --exclude='*_test.c' '^#include "' src]], 'src/(%w+)/[^:]*:#include "(%w+)/')
+    assert.is_true(uses.bind.tensor)
+    assert_acyclic(uses)
+  end)
+
+  it("in Lua", function()
+    local uses = uses_found([[grep -rEo 'require[ (]+"opsh\.\w+' lua/opsh]], 'lua/opsh/(%w+)[^"]*"opsh%.(%w+)')
+    assert.is_true(uses.cli.run)
+    assert_acyclic(uses)
+  end)
+end)
