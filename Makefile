@@ -70,8 +70,8 @@ $(BUILD)/obj/%.$(1).o: src/%.c | check-packages
 endef
 $(foreach isa,$(ISAS),$(eval $(call isa_rule,$(isa))))
 
-# The folders are prerequisites too, so that a removed module leaves the binary.
-$(BUILD)/embedded.c: tools/embed.lua $(LUA_SOURCES) $(sort $(dir $(LUA_SOURCES))) | check-packages
+# The folders are prerequisites too, so that a removed module or operator leaves the binary.
+$(BUILD)/embedded.c: tools/embed.lua $(LUA_SOURCES) $(shell find lua/opsh src -type d) | check-packages
 	@mkdir -p $(@D) && echo "embed Lua"
 	@$(LUA) tools/embed.lua $@ $(LUA_SOURCES)
 

@@ -57,7 +57,7 @@ end
 local function families()
   local list, by_text = {}, {}
   for _, name in ipairs(fields.sorted_keys(ops)) do
-    local text = ops[name].folder .. ops[name].details .. slots_table(ops[name])
+    local text = ops[name].folder .. (ops[name].details or "") .. slots_table(ops[name])
     if not by_text[text] then
       by_text[text] = {}
       list[#list + 1] = by_text[text]
@@ -75,7 +75,7 @@ local function section(family)
   return table.concat({
     "## " .. table.concat(fields.names(family), ", "),
     table.concat(summaries, "\n"),
-    paragraph(("%s Dtypes: %s."):format(op.details, describe.dtypes(op))),
+    paragraph(("%s Dtypes: %s."):format(op.details or "", describe.dtypes(op))),
     slots_table(op),
     errors_table(op),
     example(op),
