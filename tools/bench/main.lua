@@ -16,6 +16,7 @@
 -- others see `np` and arrays. A LoD comes as NAME_offsets, and other plain values as JSON would bring them;
 -- functions stay in Lua. `folder` is a temporary folder on both sides. Further fields:
 --
+--   prepare              a Lua call that runs first, untimed
 --   setup, torch_setup   Python statements that run first, untimed, for the one kind of peer or the other
 --   tolerance            how far floats may differ, relative to the largest; false compares no results
 --   budget               the seconds that the call may take at most
@@ -89,6 +90,9 @@ local function run_group(group, time_case, folder)
     seed(1)
     local inputs = case.inputs and case.inputs() or {}
     inputs.folder = folder
+    if case.prepare then
+      measure.compile(case.prepare, inputs)(1)
+    end
     rows[index] = time_case(case, inputs)
   end
   return report.summary(group, rows)
