@@ -1,8 +1,8 @@
 /* opsh.core.guard */
 #include "bind/guard.h"
 
+#include "bind/mapping.h"
 #include "bind/module.h"
-#include "bind/value.h"
 #include "sandbox/guard.h"
 
 #include <malloc.h>
@@ -10,7 +10,7 @@
 #include <string.h>
 
 static const char ARENA[] = "guard arena";
-/* Its address is the registry key of a table: arena i at i + 1, and what buffer i copies at -(i + 1). */
+/* Its address is the registry key of a table: the arenas from 1 up, and what buffer i copies at -(i + 1). */
 static const char anchors_key = 0;
 enum { MOST_LENT = 16, POISONED_STACK_BYTES = 1 << 15 };
 
@@ -29,26 +29,33 @@ static struct {
 
 static int arena_collect(lua_State *L)
 {
-    arena_unmap(luaL_checkudata(L, 1, ARENA));
+    Arena *arena = luaL_checkudata(L, 1, ARENA);
+    if (!mapping_outlives_finalizer(L)) arena_unmap(arena);
     return 0;
 }
 
-/* Pushes the next buffer's arena, replacing it if it is too small. Tensors that point into the old one keep
- * it alive. */
-static Arena *push_arena(lua_State *L, int anchors, size_t capacity)
+/* A finalizer may run at any allocation, and so halfway through another change to the call. */
+static void refuse_finalizer(lua_State *L)
 {
-    lua_rawgeti(L, anchors, guarded_count + 1);
+    if (lua_gc(L, LUA_GCISRUNNING) < 0) raise_message(L, "a finalizer cannot run a guarded kernel");
+}
+
+/* Pushes the next buffer's arena, replacing it if it is too small. Tensors that point into the old one keep
+ * it alive. Inputs have arenas of their own, so a writable tensor that outlives its call is never protected.
+ */
+static Arena *push_arena(lua_State *L, int anchors, Role role, size_t capacity)
+{
+    int place = 2 * guarded_count + (role == ROLE_INPUT ? 1 : 2);
+    lua_rawgeti(L, anchors, place);
     Arena *arena = lua_touserdata(L, -1);
     if (arena && arena->capacity >= capacity) return arena;
     lua_pop(L, 1);
-    arena = lua_newuserdatauv(L, sizeof *arena, 0);
-    *arena = (Arena){0};
-    luaL_setmetatable(L, ARENA);
+    arena = push_mapping(L, sizeof *arena, ARENA);
     /* Untouched pages cost nothing, so leave room to grow. */
     if (!arena_map(arena, capacity + (size_t)min_i64((int64_t)capacity, 1 << 26) + (1 << 20)))
         raise_message(L, "not enough memory for a guarded buffer of %zu bytes", capacity);
     lua_pushvalue(L, -1);
-    lua_rawseti(L, anchors, guarded_count + 1);
+    lua_rawseti(L, anchors, place);
     return arena;
 }
 
@@ -59,7 +66,7 @@ static GuardedBuffer *push_buffer(lua_State *L, int index, const char *name, Rol
     int item_size = dtype_size(tensor->dtype), number = guarded_count;
     size_t alignment = (size_t)max_i64(item_size, (int64_t)call.alignment);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &anchors_key);
-    Arena *arena = push_arena(L, lua_gettop(L), guard_capacity(tensor_bytes(tensor), alignment));
+    Arena *arena = push_arena(L, lua_gettop(L), role, guard_capacity(tensor_bytes(tensor), alignment));
     lua_pushvalue(L, index);
     lua_rawseti(L, -3, -(number + 1));
     lua_remove(L, -2);
@@ -80,22 +87,21 @@ static GuardedBuffer *push_buffer(lua_State *L, int index, const char *name, Rol
 static Tensor *push_slot(lua_State *L, Role role)
 {
     const char *name = luaL_checkstring(L, 1);
-    const Tensor *original = check_tensor(L, 2);
+    check_tensor(L, 2);
+    refuse_finalizer(L);
     if (!call.is_open) raise_message(L, "no guarded call is open");
     if (guarded_count == MAX_GUARDED) return push_copy(L, 2);
-    const GuardedBuffer *buffer = push_buffer(L, 2, name, role);
-    Tensor *view = push_view(L, -1, buffer->data, original->dtype, &original->shape);
-    share_lod(L, -1, 2);
-    return view;
+    return push_mapped_view(L, push_buffer(L, 2, name, role)->data, 2);
 }
 
 static int guard_input(lua_State *L)
 {
     int number = guarded_count;
+    bool is_protected = lua_toboolean(L, 3);
     Tensor *view = push_slot(L, ROLE_INPUT);
-    memcpy(view->data, to_tensor(L, 2)->data, tensor_bytes(view));
+    memmove(view->data, to_tensor(L, 2)->data, tensor_bytes(view));
     view->read_only = true;
-    if (guarded_count > number && lua_toboolean(L, 3)) guard_protect(&guarded_buffers[number], true);
+    if (guarded_count > number && is_protected) guard_protect(&guarded_buffers[number], true);
     return 1;
 }
 
@@ -167,6 +173,7 @@ static int guard_begin(lua_State *L)
     int askew = (int)luaL_optinteger(L, 4, -1);
     luaL_argcheck(L, alignment >= 1 && alignment <= 4096 && !(alignment & (alignment - 1)), 3,
                   "bad alignment");
+    refuse_finalizer(L);
     if (call.is_open) raise_message(L, "a guarded call is already open");
     call.is_open = true;
     call.placement = placement;
@@ -190,6 +197,7 @@ static const char *find_change(int number)
 static int guard_finish(lua_State *L)
 {
     char fault[256] = "";
+    refuse_finalizer(L);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &anchors_key);
     for (int i = guarded_count - 1; i >= 0; i--) {
         GuardedBuffer *buffer = &guarded_buffers[i];

@@ -10,6 +10,7 @@
 #include "tensor/noise.h"
 
 #include <dlfcn.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -156,8 +157,11 @@ static void enter(lua_State *L, Function *function, void **arguments, Argument *
     noise_note_escape();
     if (watch_is_patient) watch_beat();
     memcpy(watch->native_function, function->name, sizeof function->name);
+    /* A user's code sees the locale that it sets; opsh keeps its own. */
+    locale_t own_locale = uselocale(LC_GLOBAL_LOCALE);
     guard_before_native_call();
     ffi_call(&function->interface, function->address, result, arguments);
+    uselocale(own_locale);
     guard_after_native_call();
     watch->native_function[0] = '\0';
     const char *change = fp_state_change(before, fp_state_get());
@@ -227,6 +231,7 @@ static int native_bind(lua_State *L)
     void *library = *(void **)luaL_checkudata(L, 1, LIBRARY);
     const char *name = luaL_checkstring(L, 2);
     lua_Integer count = luaL_len(L, 4);
+    luaL_argcheck(L, count >= 0, 4, "its length is negative");
     if (count > MAX_PARAMETERS) raise_message(L, "%s has more than %d parameters", name, MAX_PARAMETERS);
     Function *function = lua_newuserdatauv(L, sizeof *function, 0);
     *function = (Function){.address = (void (*)(void))dlsym(library, name), .count = (int)count};

@@ -242,6 +242,15 @@ void request_push_output(lua_State *L, Request *request, int slot)
     if (declared->shares_lod) share_lod(L, -1, request->inputs[0]);
 }
 
+static bool overlaps_another(const Call *call, int output)
+{
+    for (int i = 0; call->op->inputs[i].name; i++)
+        if (call->in[i] && tensors_overlap(call->out[output], call->in[i])) return true;
+    for (int i = 0; i < output; i++)
+        if (tensors_overlap(call->out[output], call->out[i])) return true;
+    return false;
+}
+
 void request_adopt_outputs(lua_State *L, Request *request, int index)
 {
     const Slot *slots = request->call.op->outputs;
@@ -254,6 +263,8 @@ void request_adopt_outputs(lua_State *L, Request *request, int index)
             tensor->dtype != slot_dtype(&slots[i], request->call.dtype) ||
             !shapes_agree(&tensor->shape, &request->shapes[i]))
             request_refuse(L, request, "output %s is not the tensor that was planned", slots[i].name);
+        if (overlaps_another(&request->call, i))
+            request_refuse(L, request, "output %s overlaps another tensor of the call", slots[i].name);
     }
 }
 

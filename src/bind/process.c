@@ -144,8 +144,9 @@ static void set_frames(lua_State *L, const Watch *page)
 static int worker_ending(lua_State *L)
 {
     static const char *const stop_names[] = {"", "time", "output"};
-    const Worker *worker = &check_open(L, 1)->worker;
-    const Watch *page = worker->watch;
+    /* Copies, because any allocation may run a finalizer that closes the worker. */
+    const Worker copy = check_open(L, 1)->worker, *worker = &copy;
+    const Watch page_copy = *worker->watch, *page = &page_copy;
     lua_newtable(L);
     if (WIFSIGNALED(worker->wait_status)) {
         const char *name = sigabbrev_np(WTERMSIG(worker->wait_status));

@@ -166,12 +166,6 @@ static int concat(lua_State *L)
     return 1;
 }
 
-static bool overlap(const Tensor *a, const Tensor *b)
-{
-    uintptr_t first = (uintptr_t)a->data, second = (uintptr_t)b->data;
-    return first < second + tensor_bytes(b) && second < first + tensor_bytes(a);
-}
-
 static int assign(lua_State *L)
 {
     Tensor *target = check_writable(L, 1);
@@ -180,7 +174,7 @@ static int assign(lua_State *L)
         Error error;
         require_ok(L, shape_check_broadcast(&source->shape, &target->shape, &error), &error);
         /* Converting first leaves the target as it was if a value does not fit. */
-        if (source->dtype != target->dtype || overlap(source, target))
+        if (source->dtype != target->dtype || tensors_overlap(source, target))
             source = push_converted(L, 2, target->dtype);
         tensor_broadcast(target, source);
     } else {

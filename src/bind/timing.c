@@ -1,6 +1,7 @@
 /* opsh.core.timing: timed loops. A loop is a function that makes so many calls, and gives the seconds of
  * each. */
 #include "base/clock.h"
+#include "bind/mapping.h"
 #include "bind/module.h"
 #include "bind/native.h"
 #include "bind/op_descriptor.h"
@@ -66,8 +67,9 @@ static int timing_builtin(lua_State *L)
     request_plan(L, &planned->request);
     luaL_argcheck(L, !planned->request.on_array, 3, "a call on an array runs no kernel");
     request_adopt_outputs(L, &planned->request, 5);
-    /* Planning left the tensors on the stack. As upvalues they live as long as the loop. */
-    lua_pushcclosure(L, loop_builtin, lua_gettop(L) - 5);
+    /* The tensors are all on the stack. As upvalues, after the plan, they live as long as the loop. */
+    lua_rotate(L, 1, -5);
+    lua_pushcclosure(L, loop_builtin, lua_gettop(L));
     return 1;
 }
 
@@ -150,7 +152,8 @@ static int timing_load(lua_State *L)
 
 static int collect_pages(lua_State *L)
 {
-    pages_unmap(luaL_checkudata(L, 1, PAGES));
+    Pages *pages = luaL_checkudata(L, 1, PAGES);
+    if (!mapping_outlives_finalizer(L)) pages_unmap(pages);
     return 0;
 }
 
@@ -160,15 +163,12 @@ static int timing_place(lua_State *L)
     lua_Integer offset = luaL_checkinteger(L, 2);
     luaL_argcheck(L, offset >= 0 && offset < 1 << 21 && offset % CACHE_LINE == 0, 2, "bad offset");
     bool is_read_only = lua_toboolean(L, 3);
-    Pages *pages = lua_newuserdatauv(L, sizeof *pages, 0);
-    *pages = (Pages){0};
-    luaL_setmetatable(L, PAGES);
+    Pages *pages = push_mapping(L, sizeof *pages, PAGES);
     char *start = pages_map(pages, (size_t)offset + tensor_bytes(source));
     if (!start) raise_message(L, "not enough memory for a timed buffer of %zu bytes", tensor_bytes(source));
-    Tensor *view = push_view(L, -1, start + offset, source->dtype, &source->shape);
+    Tensor *view = push_mapped_view(L, start + offset, 1);
     memcpy(view->data, source->data, tensor_bytes(source));
     view->read_only = is_read_only;
-    share_lod(L, -1, 1);
     return 1;
 }
 

@@ -19,6 +19,12 @@ static inline size_t tensor_bytes(const Tensor *tensor)
     return (size_t)tensor->numel * (size_t)dtype_size(tensor->dtype);
 }
 
+static inline bool tensors_overlap(const Tensor *a, const Tensor *b)
+{
+    uintptr_t first = (uintptr_t)a->data, second = (uintptr_t)b->data;
+    return first < second + tensor_bytes(b) && second < first + tensor_bytes(a);
+}
+
 static inline Tensor tensor_over(void *data, DType dtype, const Shape *shape)
 {
     return (Tensor){.dtype = dtype, .shape = *shape, .numel = shape_numel(shape), .data = data};

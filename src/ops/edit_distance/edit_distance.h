@@ -30,9 +30,12 @@ static inline Sequences sequences_of(const Call *call, int slot)
         .tokens = tokens->data, .lengths = lengths->data, .width = tokens->shape.size[1], .padded = true};
 }
 
+/* The shape rule has checked the lengths, but a script's finalizer may have changed them since. */
 static inline Sequence sequence_at(const Sequences *all, int64_t index)
 {
-    if (all->padded) return (Sequence){all->tokens + index * all->width, all->lengths[index]};
+    if (all->padded)
+        return (Sequence){all->tokens + index * all->width,
+                          max_i64(0, min_i64(all->lengths[index], all->width))};
     return (Sequence){all->tokens + all->offsets[index], all->offsets[index + 1] - all->offsets[index]};
 }
 
