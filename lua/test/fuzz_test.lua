@@ -1,15 +1,21 @@
 local lfs = require "lfs"
 local shell = require "shell"
 
+-- One input of `api` calls every function.
+local COUNTS = { api = 12 }
+local COMMAND = "ASAN_OPTIONS=allocator_may_return_null=1:$ASAN_OPTIONS opsh run %s %s . 1 %d"
+
 describe("a short seeded run of the fuzzer", function()
   for name in lfs.dir "tools/fuzz/targets" do
     local target = name:match "(.*)%.lua$"
     if target then
       it("finds no fault in " .. target, function()
         local folder <close> = shell.folder()
-        local status, output = folder:opsh("run", shell.root .. "/tools/fuzz/run.lua", target, ".", "1", "1500")
+        local count = COUNTS[target] or 1500
+        local status, output =
+          folder:sh(COMMAND:format(shell.quote(shell.root .. "/tools/fuzz/run.lua"), target, count))
         assert.equal(0, status, output)
-        shell.holds(output, target .. ": 1500 inputs")
+        shell.holds(output, ("%s: %d inputs"):format(target, count))
       end)
     end
   end

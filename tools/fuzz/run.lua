@@ -3,6 +3,7 @@
 -- tools/fuzz/targets/TARGET.lua returns a table:
 --   seeds   valid inputs, as strings
 --   words   strings worth inserting (optional)
+--   draw    function() that returns an input, for a target that has no use for mutation (optional)
 --   suffix  of the input's file name (optional)
 --   try     function(input, path), where `path` holds the input. It returns nothing if the input was accepted, or
 --           the message that refused it, and raises on a fault.
@@ -50,7 +51,7 @@ end
 local tried, accepted, deadline = 0, 0, clock() + (seconds or math.huge)
 while tried ~= count and clock() < deadline do
   local pool = math.random(2) == 1 and target.seeds or corpus
-  local input = mutate(pool[math.random(#pool)], corpus, target.words or { "" })
+  local input = target.draw and target.draw() or mutate(pool[math.random(#pool)], corpus, target.words or { "" })
   local message = try(input)
   local kind = kind_of(message)
   if not seen[kind] and #corpus < MOST_KEPT then

@@ -10,5 +10,7 @@ FUZZ_RUNS = $(addprefix fuzz/,$(FUZZ))
 fuzz:
 	@$(MAKE) $(FUZZ_RUNS) BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" TUNED_FLAGS=-O1
 
+# An absurd size must fail as it does in a usual build, where the sanitizer would abort.
+$(FUZZ_RUNS): export ASAN_OPTIONS += allocator_may_return_null=1
 $(FUZZ_RUNS): fuzz/%: $(BUILD)/opsh
 	$(BUILD)/opsh run tools/fuzz/run.lua $* $(BUILD)/fuzz/$* $(FUZZ_SEED) $(FUZZ_SECONDS)s

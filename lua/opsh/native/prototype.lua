@@ -4,19 +4,28 @@ local lpeg = require "lpeg"
 
 local prototype = {}
 
-local P, R, S, C, V = lpeg.P, lpeg.R, lpeg.S, lpeg.C, lpeg.V
+local P, R, S, C = lpeg.P, lpeg.R, lpeg.S, lpeg.C
 
 local MOST_BYTES = 1 << 14
+
+---Unlike a recursive pattern, this has no limit on nesting.
+---@param pair string an opening and a closing bracket
+---@return any pattern
+local function balanced(pair)
+  return P(pair:sub(1, 1))
+    * P(function(text, position)
+      return text:match("^%b" .. pair .. "()", position - 1)
+    end)
+end
 
 local word = (R("az", "AZ") + "_") * (R("az", "AZ", "09") + "_") ^ 0
 local comment = "/*" * (1 - P "*/") ^ 0 * "*/" + "//" * (1 - P "\n") ^ 0
 local blank = S " \t\r\n\f\v" + "\\" + "\u{a0}" + "\u{feff}" + comment
-local parenthesised = P { "(" * (1 - S "()" + V(1)) ^ 0 * ")" }
-local bracketed = P { "[" * (1 - S "[]" + V(1)) ^ 0 * "]" }
+local parenthesised, bracketed = balanced "()", balanced "[]"
 local attribute = (P "__attribute__" + "__declspec" + "__nonnull" + "__asm__") * blank ^ 0 * parenthesised
 local ignored = blank + attribute + #P "[[" * bracketed + '"C"'
 -- An array parameter is a pointer, whatever its brackets hold.
-local token = C(word) + bracketed / "[]" + C "..." + C(S "*(),;&")
+local token = C(word) + bracketed * lpeg.Cc "[]" + C "..." + C(S "*(),;&")
 local tokens_of = lpeg.Ct((ignored + token) ^ 0) * lpeg.Cp()
 
 ---@param words string
@@ -31,7 +40,7 @@ end
 
 local QUALIFIERS = set_of [[const volatile restrict __restrict __restrict__ __const register extern static inline
   __inline __inline__ _Nonnull _Nullable _Noreturn __extension__]]
-local KEYWORDS = set_of "void char short int long float double signed unsigned _Complex"
+local KEYWORDS = set_of "void char short int long float double signed unsigned _Complex __complex__ complex __int128"
 local TAGS = set_of "struct union enum"
 
 -- stylua: ignore

@@ -1,0 +1,306 @@
+-- Sound calls, from which spoilt ones are made. A function that is not listed gets arguments at random.
+
+local declare = require "opsh.spec.declare"
+local guard = require "opsh.core.guard"
+local native_core = require "opsh.core.native"
+local plausible = require "api.plausible"
+local process = require "opsh.core.process"
+local prototype = require "opsh.native.prototype"
+local registry = require "opsh.op.registry"
+local sqlite = require "opsh.core.sqlite"
+local tensors = require "opsh.core.tensor"
+local zip = require "opsh.core.zip"
+
+local calls = {}
+
+local choose, random = plausible.choose, math.random
+local any, dtype, integer, shape = plausible.tensor, plausible.dtype, plausible.integer, plausible.shape
+
+local function reals(...)
+  return randn { ... }
+end
+
+local function floats(sizes)
+  return any(sizes, choose { "float32", "float64" })
+end
+
+local function twice(t)
+  return t.X * 2
+end
+
+local function definition()
+  return {
+    inputs = { "X", { "Index", dtype = "int64", optional = true } },
+    outputs = { { "Out", lod = "X" } },
+    attrs = { axes = { type = "ints", default = { 0 } }, scale = { type = "float", default = 1 } },
+    dtypes = { "float32", "float64" },
+    infer = function(shapes)
+      return shapes.X
+    end,
+    reference = twice,
+    grad = { needs = { "X" }, wrt = { "X" } },
+    generate = function(g)
+      return { X = g:tensor { g:size { max = 4 } } }
+    end,
+  }
+end
+
+-- Inputs and attributes by name, for a built-in operator or one made from `definition`.
+local function request(name)
+  local n, m = random(0, 5), random(5)
+  local square, rows = floats { n, m, m }, floats { n, m }
+  if name:find "^inverse" then
+    return name == "inverse" and { Input = square } or { Output = square, dOutput = square:copy() }, {}
+  elseif name:find "^reverse" then
+    return { [name == "reverse" and "X" or "dOut"] = random(4) == 1 and plausible.array() or any() }, { axis = { 0 } }
+  elseif name == "squared_l2_distance" then
+    return { X = rows, Y = rows:copy() }, {}
+  elseif name == "squared_l2_distance_grad" then
+    return { X = rows, Y = rows:copy(), sub_result = rows:copy(), dOut = any({ n, 1 }, rows:dtype()) }, {}
+  elseif name == "edit_distance" and random(3) == 1 then
+    return { Hyps = tokens { "kitten", "" }, Refs = tokens { "sitting", "a" } }, { normalized = true }
+  elseif name == "edit_distance" then
+    local ids, lengths = any({ n, m }, "int64"), randint(0, m + 1, { n })
+    return { Hyps = ids, Refs = ids:copy(), HypsLength = lengths, RefsLength = lengths:copy() }, {}
+  elseif ops[name].folder then
+    return { X = rows, Y = any({ m }, rows:dtype()) }, { axis = -1 }
+  end
+  return { X = rows }, { axes = { 1 } }
+end
+
+local function builtin()
+  return ops[choose { "inverse", "inverse_grad", "reverse", "squared_l2_distance", "edit_distance", "less_than" }]
+end
+
+local function kernel_name()
+  return choose { "tuned", "reference" }
+end
+
+local function planned()
+  local op = builtin()
+  local inputs, attrs = request(op.name)
+  local _, call = pcall(op.plan, op, inputs, attrs)
+  return op.handle, kernel_name(), op.name == "inverse" and inputs.Input or inputs, attrs, call.outputs
+end
+
+local function model()
+  return { base = reals(3), bound = reals(3), noise = reals(3), rounding = 1e-16, sum_unit = 1e-16 }
+end
+
+local function comparison()
+  local got = any()
+  local rule = { rule = choose { "bits", "exact", "within" }, bound = reals(got:numel()), rtol = 0.1, atol = 0 }
+  return got, any(got:shape(), random(2) == 1 and got:dtype() or nil), rule
+end
+
+-- stylua: ignore
+local OBJECTS = {
+  tensor = any,
+  array = plausible.array,
+  random = function() return tensors.random(1) end,
+  operator = builtin,
+  error = function() return select(2, pcall(ops.inverse)) end,
+  draw = function() return require("opsh.generate.draw").new(dtype(), "seed", random(9)) end,
+  library = function() return native.load "libm.so.6" end,
+  connection = function() return sqlite.open(":memory:", true) end,
+  statement = function() return sqlite.open(":memory:", true):prepare "select ? as a, 'b' union select 1, 2.5" end,
+  archive = function() local archive = zip.open "sound.npz" archive:select(1) return archive end,
+  worker = function() return process.spawn(os.time, 1) end,
+}
+
+-- A method's arguments follow its object, which it is given.
+-- stylua: ignore
+local ARGUMENTS = {
+  tensor = function() return { { 1, 2 }, { 3, 4 } }, dtype() end,
+  construct = function() return nil, { { 1, 2 }, { 3, 4 } }, dtype() end,
+  ["zeros ones empty rand randn bits byte_count"] = function() return shape(), dtype() end,
+  full = function() return shape(), 1, dtype() end,
+  ["eye arange permutation"] = function() return random(0, 5), dtype() end,
+  ["randint int"] = function() return 0, 2, shape(), dtype() end,
+  tokens = function() return { "kitten", "", "\u{e9}" } end,
+  ["array concat"] = function() local sizes = shape() return { any(sizes), any(sizes) }, integer() end,
+  where = function() local sizes = shape() return any(sizes), any(sizes), any(sizes) end,
+  from_bytes = function() return ("\1"):rep(48), dtype(), { 2, 3 }, 0 end,
+  from_varints = function() return "\1\255\1", dtype(), dtype() end,
+  ["rounded to"] = function(t) return t and dtype() or any(), dtype() end,
+  ["element_text digest swap_bytes normalize_bools poison heatmap"] = function() return any(), integer() end,
+  ["opsh.tensor.save"] = function() return choose { "a.npz", "a.safetensors" }, { a = any(), b = any() } end,
+  ["opsh.tensor.load opsh.core.zip.open"] = function() return "sound.npz" end,
+  ["tensor:get tensor:set"] = function(t) return table.unpack(zeros(t:rank() + random(0, 1)):totable()) end,
+  ["reshape broadcast_to"] = function(t) return choose { { -1 }, { 1, table.unpack(t:shape()) }, shape() } end,
+  ["with_lengths with_offsets"] = function(t) return { { 0, 2 }, { 0, 0, t:shape()[1] } } end,
+  ["transpose slice clamp"] = function() return integer(), random(0, 1), random(0, 2) end,
+  ["sum mean max min any all argmax argmin cumsum tensor:size"] = function() return random(-1, 1), random(2) == 1 end,
+  permute = function(t) return tensors.random(random(9)):permutation(t:rank()):totable() end,
+  take = function() return integer(), choose { { 0, 0 }, any(shape(), "int64") } end,
+  matmul = function(t) return any { t:shape()[t:rank()] or 1, 2 } end,
+  ["assign maximum minimum lt le gt ge eq ne __add __sub __mul __div __pow"] = function(t) return any(t:shape()) end,
+  ["tally shares same_bits same_layout"] = comparison,
+  ["allclose diff"] = function() local a, b = comparison() return a, b, { rtol = 0.1, atol = 0 } end,
+  ulps = function() return 1.5, 2, "float16" end,
+  jitter = function() return reals(3), 0.1, 1, true end,
+  differences = function() return model(), 0.1, 1, true, { reals(3), reals(3), reals(3), reals(3) } end,
+  weigh = function() return reals(5), reals(5), reals(5) end,
+  screen = function()
+    return model(), {
+      largest_weight = 1, scale = 1, steps = reals(2), moved = reals(24), weights = reals(3), claimed = reals(2),
+      allowance = reals(2), jacobian = reals(6),
+    }
+  end,
+  start = function() return { seed = 1, unit = 1e-7, sum_unit = 1e-7, tiny = 1e-38, largest = 1e38 } end,
+  begin = function() return choose { "start", "end", "askew" }, 255, 64, integer() end,
+  ["opsh.core.guard.input opsh.core.guard.output"] = function() return "X", any(), true end,
+  ["opsh.core.file.write"] = function() return "a.bin", { "text", any() } end,
+  ["opsh.core.file.fill"] = function() return io.open "sound.npz", any() end,
+  ["opsh.core.zip.checksum"] = function() return { "text", any() } end,
+  ["archive:fill"] = function() return any() end,
+  ["statement:run"] = plausible.word,
+  ["opsh.core.sqlite.open"] = function() return "a.db", true end,
+  ["opsh.native.load"] = function() return "libm.so.6", { cflags = { "-O1" } } end,
+  fn = function() return "real cos(real x)", { real = "double" } end,
+  ["bind has_symbol"] = function() return native_core.open "libm.so.6", prototype.parse "int cos(float *x, int)" end,
+  spawn = function() return os.time, 1 end,
+  wait = function() return { OBJECTS.worker() } end,
+  ["call record opsh.core.timing.lua timeit"] = function() return plausible.shape, 2 end,
+  place = function() return any(), 64, random(2) == 1 end,
+  ["opsh.core.op.run builtin"] = planned,
+  ["opsh.core.op.plan opsh.core.op.infer"] = function() local op = builtin() return op.handle, request(op.name) end,
+  ["operator:plan"] = function(op) return request(op.name) end,
+  caller = function() return ops.twice.handle, twice end,
+  vary = function() return ops.inverse.handle, kernel_name(), { eye(2) }, {}, "Input", reals(4, 2), "Output" end,
+  define = function()
+    local attrs = { { name = "a", type = "ints" } }
+    return { name = "f", dtypes = { "bool" }, inputs = { { name = "X" } }, outputs = { { name = "Y" } }, attrs = attrs }
+  end,
+  ["draw:size"] = function() return { min = 1, max = 9 } end,
+  ["draw:tensor"] = function() return shape(), { min = 0, max = 9, special = true, dtype = dtype() } end,
+  fail = function() return "InvalidArgument", "no" end,
+  gradcheck = function() return "inverse", { Input = eye(2) }, { wrt = { "Input" }, tolerance = { rtol = 0.1 } } end,
+  operator = function() return "declared", definition() end,
+  kernel = function()
+    return "twice", { name = "k", run = twice, supports = twice, dtypes = { "float64" }, alignment = 8 }
+  end,
+  forward = function()
+    return "a", { inputs = { X = reals(2) }, expect = { Out = { 1, 2 } }, tolerance = { atol = 9 } }
+  end,
+  gradient = function() return "a", { inputs = { X = reals(2) }, wrt = { "X" }, kernel = { "mine" } } end,
+  raises = function() return "a", { inputs = { X = any() }, kind = "Unimplemented", message = "a", pattern = "." } end,
+  infers = function() return "a", { shapes = { X = { -1, 2 } }, expect = { Out = { -1, 2 } } } end,
+  golden = function() return "a", { inputs = function() return { X = reals(2) } end, attrs = { scale = 2 } } end,
+  sweep = function() return "a", { dtypes = { "float64" }, largest = 2 } end,
+  timing = function() return "a", { inputs = { X = reals(2) }, against = "reference", limit = 2 } end,
+  test = function() return "a", { os.time, kernel = "mine" } end,
+}
+
+local arguments_by_name = {}
+for names, arguments in pairs(ARGUMENTS) do
+  for name in names:gmatch "%S+" do
+    arguments_by_name[name] = arguments
+  end
+end
+
+local function random_arguments()
+  return table.unpack({ plausible.value(), plausible.value(), plausible.value() }, 1, random(0, 3))
+end
+
+local function operator_arguments(how, name)
+  local inputs, attrs = request(name)
+  for _, slot in ipairs(how == "infer" and ops[name].inputs or {}) do
+    inputs[slot.name] = tensors.is_tensor(inputs[slot.name]) and inputs[slot.name]:shape() or nil
+  end
+  attrs.kernel = how == "ops" and choose(registry.kernels(ops[name])).name or nil
+  attrs.outputs = how == "ops" and random(3) == 1 and { ops[name].outputs[1].name } or nil
+  return inputs, attrs
+end
+
+function calls.arguments(name)
+  local owner, last = name:match "^(.*)[.:](.*)$"
+  local arguments = arguments_by_name[name] or arguments_by_name[last] or random_arguments
+  if owner == "ops" or owner == "infer" then
+    return table.pack(operator_arguments(owner, last))
+  elseif OBJECTS[owner] then
+    local object = OBJECTS[owner]()
+    return table.pack(object, arguments(object))
+  end
+  return table.pack(arguments())
+end
+
+local function run_case(word, name, body)
+  local cases = {}
+  declare.collect {
+    seed = 0,
+    subject = "twice",
+    add = function(case)
+      cases[1] = case
+    end,
+  }
+  word(name)(body)
+  local case = cases[1]
+  declare.resolve_kernels(case)
+  local unit = { case = case, kernel = case.kernels and choose(case.kernels), part = 1, parts = 1 }
+  return case.kind ~= "timing" and require("opsh.cases." .. case.kind).run(unit, { given = {}, db = "a.db" })
+end
+
+local function run_loop(make, ...)
+  local loop = make(...)
+  collectgarbage()
+  return loop(2)
+end
+
+local function run_guarded(place, ...)
+  pcall(guard.begin, choose { "start", "end", "askew" }, 1)
+  local _, view = pcall(place, ...)
+  pcall(place, ...)
+  return view, random(2) == 1 and guard.finish()
+end
+
+-- What a function returns or declares is put to use.
+local USES = {
+  ["opsh.operator"] = function(declare_operator, name, body)
+    local op = declare_operator(name)(body)
+    return op(reals(2, 2)), op:infer { X = { -1 } }, help(op)
+  end,
+  ["opsh.kernel"] = function(declare_kernel, name, body)
+    declare_kernel(name)(body)
+    return ops.twice(reals(2, 2), { kernel = "k" })
+  end,
+  ["opsh.core.op.caller"] = function(caller, ...)
+    return caller(...)(nil, request "twice")
+  end,
+  ["opsh.core.timing.builtin"] = run_loop,
+  ["opsh.core.timing.lua"] = run_loop,
+  ["opsh.core.guard.input"] = run_guarded,
+  ["opsh.core.guard.output"] = run_guarded,
+}
+for kind in pairs(require "opsh.spec.kinds") do
+  USES["opsh." .. kind] = run_case
+end
+
+function calls.make(name, subject, ...)
+  if USES[name] then
+    return USES[name](subject, ...)
+  end
+  return subject(...)
+end
+
+function calls.prepare()
+  tensor.save("sound.npz", { a = eye(9), b = arange(3) })
+  operator "twice"(definition())
+  kernel "twice" { name = "mine", run = twice }
+  kernel "twice_grad" {
+    name = "mine",
+    run = function(t)
+      return t.dOut * 2
+    end,
+  }
+end
+
+function calls.samples()
+  local samples = {}
+  for _, name in ipairs(require("opsh.fields").sorted_keys(OBJECTS)) do
+    samples[name] = OBJECTS[name]()
+  end
+  return samples
+end
+
+return calls
