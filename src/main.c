@@ -2,9 +2,12 @@
 #include "bind/allocator.h"
 #include "bind/module.h"
 
+#include <fcntl.h>
+#include <locale.h>
 #include <lualib.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { EXIT_UNUSABLE = 2 };
 
@@ -28,9 +31,19 @@ static int run_command_line(lua_State *L)
     return 1;
 }
 
+/* The next file to be opened would otherwise take a closed stream's place. Using the stream still fails. */
+static void occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int count, char **arguments)
 {
     (void)count;
+    occupy_closed_streams();
+    /* Numbers in reports and the order of names must not follow a setlocale in a spec or a kernel. */
+    uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
     /* A write past the limit on file size then fails as one to a full disk does, and is cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
     lua_State *L = lua_newstate(allocate_for_lua, NULL);
@@ -47,5 +60,10 @@ int main(int count, char **arguments)
         status = (int)lua_tointeger(L, -1);
     }
     lua_close(L);
+    /* Lua's `print` keeps quiet about a failed write. */
+    if (status == 0 && ferror(stdout)) {
+        fputs("opsh: cannot write to the standard output\n", stderr);
+        return EXIT_UNUSABLE;
+    }
     return status;
 }

@@ -10,7 +10,7 @@ packages_of() {
       libsqlite3-dev libffi-dev libedit-dev libzip-dev zlib1g-dev libxxhash-dev \
       lua-lpeg-dev lua-filesystem-dev lua-argparse lua-dkjson
     ;;
-  test) echo check lua-busted git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base ;;
+  test) echo check lua-busted git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales ;;
   package) echo dpkg-dev ;;
   coverage) echo clang libclang-rt-dev llvm ;;
   lint) echo clang-format clang-tidy lua-check ;;

@@ -79,7 +79,7 @@ static int editor_open(lua_State *L)
     int most_entries = (int)luaL_checkinteger(L, 1);
     if (editor) return 0;
     /* In the C locale, libedit drops every character beyond ASCII. */
-    setlocale(LC_CTYPE, "C.UTF-8");
+    uselocale(newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0));
     entries = history_init();
     editor = entries ? el_init("opsh", stdin, stdout, stderr) : NULL;
     if (!editor) return luaL_error(L, "cannot start the line editor");

@@ -36,7 +36,12 @@ function script.main(words)
     problem.raise "run needs a script: opsh run SCRIPT [ARG ...]"
   end
   _G.arg = table.move(words, 1, #words, 0, {})
-  local chunk, message = loadfile(words[1] ~= "-" and words[1] or nil, "t")
+  local chunk, message
+  if words[1] == "-" then
+    chunk, message = loadfile(nil, "t")
+  else
+    chunk, message = require("opsh.text_file").load_lua(words[1])
+  end
   return run(chunk, message, table.unpack(words, 2))
 end
 

@@ -9,7 +9,8 @@ local shell = require "opsh.shell"
 
 local compile = {}
 
-local COMPILERS = { c = { "CC", "cc" }, cc = { "CXX", "c++" }, cpp = { "CXX", "c++" }, cxx = { "CXX", "c++" } }
+local C, CXX = { "CC", "cc" }, { "CXX", "c++" }
+local COMPILERS = { c = C, C = CXX, cc = CXX, cpp = CXX, CPP = CXX, cxx = CXX }
 local SEARCH_VARIABLES = { "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH" }
 
 ---@param path string
@@ -55,19 +56,21 @@ end
 ---The sources and headers that the compiler names, and any file among the flags, such as a static library.
 ---@param command string[]
 ---@param source string
----@return string[]
+---@return string[] paths
+---@return boolean is_complete false if a name cannot be read back, as with a line break in it
 local function find_dependencies(command, source)
   local rules =
     run_compiler(table.move({ "-M", "-MT", "", "-w" }, 1, 4, #command + 1, { table.unpack(command) }), source)
-  local paths = {}
+  local paths, is_complete = {}, true
   for word in rules:gsub("\\\n", " "):gsub("\\ ", "\0"):gmatch "%S+" do
     local path = word:gsub("%z", " "):gsub("\\#", "#"):gsub("%$%$", "$")
-    paths[#paths + 1] = lfs.attributes(path, "mode") == "file" and path or nil
+    local is_file = lfs.attributes(path, "mode") == "file"
+    paths[#paths + 1], is_complete = is_file and path or nil, is_complete and (is_file or path == ":")
   end
   for _, word in ipairs(command) do
     paths[#paths + 1] = lfs.attributes(word, "mode") == "file" and word or nil
   end
-  return paths
+  return paths, is_complete
 end
 
 ---@param stem string
@@ -78,14 +81,15 @@ end
 local function build(stem, command, source)
   local temporary = ("%s.%d.tmp"):format(stem, process.id())
   while true do
-    local dependencies = find_dependencies(command, source)
+    local dependencies, is_complete = find_dependencies(command, source)
     local digest = digest_files(dependencies)
     run_compiler(table.move({ "-o", temporary, "-lm" }, 1, 3, #command + 1, { table.unpack(command) }), source)
     -- A file that was saved in the meantime must not be filed under its old contents.
     if digest == digest_files(dependencies) then
       local library = ("%s-%s.so"):format(stem, digest)
       assert(os.rename(temporary, library))
-      assert(file.write(stem .. ".dependencies", table.concat(dependencies, "\0")))
+      -- Without its list a library is never found again, which is right if a change to it could go unseen.
+      assert(file.write(stem .. ".dependencies", is_complete and table.concat(dependencies, "\0") or ""))
       return library, dependencies
     end
   end
@@ -99,7 +103,7 @@ function compile.library(source, flags)
   local variable, default = table.unpack(COMPILERS[source:match "%.(%a+)$"])
   local command = shell.split((os.getenv(variable) or ""):match "%S.*" or default)
   local identity = { lfs.currentdir(), program_identity(command[1]) }
-  table.move({ "-O2", "-g", "-shared", "-fPIC", (source:gsub("^%-", "./-")) }, 1, 5, #command + 1, command)
+  table.move({ "-O2", "-g", "-shared", "-fPIC", (source:gsub("^[-@]", "./%0")) }, 1, 5, #command + 1, command)
   table.move(flags, 1, #flags, #command + 1, command)
   for i, name in ipairs(SEARCH_VARIABLES) do
     identity[2 + i] = os.getenv(name) or ""
@@ -111,8 +115,12 @@ function compile.library(source, flags)
     dependencies[#dependencies + 1] = path
   end
   local library = ("%s-%s.so"):format(stem, digest_files(dependencies))
-  if lfs.attributes(library, "mode") == "file" then
+  if dependencies[1] and lfs.attributes(library, "mode") == "file" then
     return library, dependencies
+  end
+  local refusal = require("opsh.text_file").refuse_utf16(source, file.read(source) or "")
+  if refusal then
+    error(refusal, 0)
   end
   return build(stem, command, source)
 end

@@ -55,8 +55,11 @@ function console.new(is_verbose)
   local function write(text)
     local ok, message = io.stdout:write(is_drawn and "\r" .. (" "):rep(40) .. "\r" or "", text)
     is_drawn = false
-    if not (ok and io.stdout:flush()) then
-      problem.raise("cannot write the report to the standard output%s", message and ": " .. message or "")
+    if ok then
+      ok, message = io.stdout:flush()
+    end
+    if not ok then
+      problem.raise("cannot write the report to the standard output: %s", message)
     end
   end
   local reporter = {}

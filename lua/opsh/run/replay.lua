@@ -19,18 +19,37 @@ local function is_unambiguous(case, all)
   return true
 end
 
+---A report shows control bytes and stray ones as escapes, so the command spells them in a way that survives that.
+---@param word any
+---@return string
+local function quote(word)
+  word = tostring(word)
+  if utf8.len(word) and not (word:find "%c" or word:find "\xc2[\x80-\x9f]") then
+    return shell.quote(word)
+  end
+  return ("$'%s'"):format(word:gsub("[%c'\\\x80-\xff]", function(byte)
+    return ("\\%03o"):format(byte:byte())
+  end))
+end
+
 ---@param case opsh.Case
 ---@param kernel? string
 ---@param settings opsh.Settings
 ---@return string
 function replay.command(case, kernel, settings)
-  local words = { settings.program, table.unpack(settings.libraries) }
+  local words = { quote(settings.program) }
+  local function add_path(path)
+    words[#words + 1] = quote((path:gsub("^%-", "./-")))
+  end
   local function add(flag, value)
     if value then
-      table.move({ flag, value ~= true and value or nil }, 1, 2, #words + 1, words)
+      words[#words + 1] = value == true and flag or flag .. (tostring(value):find "^%-" and "=" or " ") .. quote(value)
     end
   end
-  words[#words + 1] = case.spec:gsub("^%-", "./-")
+  for _, library in ipairs(settings.libraries) do
+    add_path(library)
+  end
+  add_path(case.spec)
   add(is_unambiguous(case, settings.declared) and "--filter" or "--case", case.id)
   add("--kernel", kernel)
   add("--seed", settings.seed ~= 0 and settings.seed)
@@ -38,7 +57,7 @@ function replay.command(case, kernel, settings)
     add("--" .. option, settings.given[option])
   end
   add("--timing", case.kind == "timing")
-  return shell.join(words)
+  return table.concat(words, " ")
 end
 
 return replay

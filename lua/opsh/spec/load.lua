@@ -7,6 +7,7 @@ local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
 local tensors = require "opsh.core.tensor"
+local text_file = require "opsh.text_file"
 
 local load = {}
 
@@ -89,7 +90,7 @@ end
 ---@return opsh.Case[]
 local function load_file(path, seed)
   local cases, folder = {}, path:match "^(.*/)" or "."
-  local chunk = assert(loadfile(path, "t", setmetatable({}, { __index = _G })))
+  local chunk = assert(text_file.load_lua(path, setmetatable({}, { __index = _G })))
   local collector = { seed = seed }
   function collector.add(case)
     case.folder, case.spec = folder, path
