@@ -13,6 +13,7 @@ local THREE_CASES = [[
 describe("an accident fails its case alone", function()
   local accidents = {
     { "*(volatile int *)0 = 1;", "SIGSEGV", "null pointer", "in twice at k.c:9" },
+    { "void (*volatile nowhere)(void) = 0; nowhere();", "SIGSEGV", "null pointer" },
     { 'printf("last words"); abort();', "SIGABRT", "| last words" },
     { "exit(0);", "exit(0)", "in twice at k.c:9" },
     { "_exit(0);", "exit(0)", "in twice" },
@@ -79,12 +80,13 @@ describe("with no rebuild, a kernel is caught", function()
     { "right(x, y, n); y[-1] = 0;", "wrote out of bounds, 1 element (4 bytes) before the start of Out" },
     { "right(x, y, n); (void)((volatile float *)x)[n];", "read out of bounds, 1 element (4 bytes) past the end of X" },
     { "right(x, y, n); (void)((volatile float *)x)[-99999];", "99999 elements (399996 bytes) before the start of X" },
+    { "right(x, y, n); volatile long widened = ((int *)x)[n];", "read out of bounds" },
     { "right(x, y, n); x[3] = 0;", "changed its input X", "element 3" },
     { "volatile float *v = x, kept = x[1]; v[1] = 0; v[1] = kept; right(x, y, n);", "changed its input X" },
     { "right(x, y, n - 3);", "left Out unwritten: 3 of 8", "only the last 3 of axis 0" },
     { "for (long i = 0; i < n; i++) y[i] += 2 * x[i];", "reads Out before it is written" },
     { "for (long i = 0; i < n; i++) y[i] = 0 * y[i] + 2 * x[i];", "reads Out before it is written" },
-    { "volatile float local[99]; right(x, y, n); y[0] += 0 * local[9];", "uninitialised memory" },
+    { "volatile float local[99]; right(x, y, n); y[0] += 0 * local[n + 1];", "uninitialised memory" },
     { "right(x, y, n); if ((uintptr_t)y % 16) y[0] = 0;", "assumes alignment" },
     {
       "if ((uintptr_t)x % 16 == 0 && (uintptr_t)y % 16) raise(SIGBUS); right(x, y, n);",

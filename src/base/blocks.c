@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { SPARE_COUNT = 24, PAGE = 4096 };
+enum { SPARE_COUNT = 24 };
 
 #if defined(__SANITIZE_ADDRESS__)
 static const size_t LARGE = SIZE_MAX; /* reuse would hide use after free */
@@ -62,7 +63,7 @@ static void *fresh_block(size_t size)
         block = malloc(size);
     }
     if (block && size >= HUGE_PAGES_FROM) {
-        size_t into_page = (uintptr_t)block % PAGE;
+        size_t into_page = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
         madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
     }
     return block;

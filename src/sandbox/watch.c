@@ -30,13 +30,18 @@ static const void *interrupted_at(const ucontext_t *context)
 #endif
 }
 
-static const char *access_verb(const ucontext_t *context)
+static bool was_writing(const ucontext_t *context)
 {
 #if defined(__x86_64__)
-    return context->uc_mcontext.gregs[REG_ERR] & 2 ? "wrote" : "read";
+    return context->uc_mcontext.gregs[REG_ERR] & 2;
 #else
-    /* Loads and stores differ in bit 22 of the instruction; an emulator may not report the fault's cause. */
-    return *(const uint32_t *)interrupted_at(context) >> 22 & 1 ? "read" : "wrote";
+    /* The instruction tells, where an emulator does not report the fault's cause. */
+    uint32_t code = *(const uint32_t *)interrupted_at(context);
+    bool is_scalable = (code & 0x1e000000) == 0x04000000, is_atomic = (code & 0x3f200c00) == 0x38200000;
+    bool is_one_integer = (code & 0x3e000000) == 0x38000000;
+    if (is_scalable) return code >> 29 == 7;
+    /* Bit 22 marks a load, and so does bit 23 for one that extends the sign. */
+    return is_atomic || (code >> 22 & (is_one_integer ? 3 : 1)) == 0;
 #endif
 }
 
@@ -64,10 +69,10 @@ static void record_access(const char *address, const ucontext_t *context)
 {
     watch->has_address = true;
     watch->address = (uintptr_t)address;
+    if (address == interrupted_at(context)) return; /* a wild jump, with no instruction to read */
+    const char *verb = was_writing(context) ? "wrote" : "read";
     for (int i = 0; i < guarded_count; i++)
-        if (guard_describe(&guarded_buffers[i], address, access_verb(context), watch->access,
-                           sizeof watch->access))
-            return;
+        if (guard_describe(&guarded_buffers[i], address, verb, watch->access, sizeof watch->access)) return;
 }
 
 static void end_alone(const char *how)

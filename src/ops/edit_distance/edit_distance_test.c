@@ -115,7 +115,7 @@ static Guarded guarded_input(int side, bool at_end)
     int64_t total = pairs.offsets[side][pairs.count], page = sysconf(_SC_PAGESIZE);
     size_t bytes = total * sizeof(int64_t), inner = round_up(bytes, page);
     char *mapping = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    ck_assert_int_eq(mprotect(mapping + page, inner, PROT_READ | PROT_WRITE), 0);
+    if (inner > 0) ck_assert_int_eq(mprotect(mapping + page, inner, PROT_READ | PROT_WRITE), 0);
     void *data = memcpy(mapping + page + (at_end ? inner - bytes : 0), pairs.tokens[side], bytes);
     Lod *lod = malloc(lod_bytes(pairs.count + 1));
     *lod = (Lod){.levels = 1, .start = {0, pairs.count + 1}};
