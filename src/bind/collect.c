@@ -33,6 +33,7 @@ void collect_before_allocating(lua_State *L, size_t bytes)
     unpaid_bytes = fmin(fmin(seconds, last_step_seconds) * BYTES_PER_STEP_SECOND, MOST_UNPAID_BYTES);
     last_step_seconds = seconds;
     collect_old_garbage(L);
-    /* A negative step is credit. Without it the allocation would start a second step, and age the result. */
+    /* Lua 5.4's source adds a step to its debt, so a negative one is credit; the manual does not say. Without
+     * it the allocation would start a second step and age the result, which costs only time. */
     lua_gc(L, LUA_GCSTEP, -(int)min_i64((int64_t)(bytes >> 10), INT_MAX));
 }

@@ -80,10 +80,13 @@ end
 ---@return string[] dependencies
 local function build(stem, command, source)
   local temporary = ("%s.%d.tmp"):format(stem, process.id())
+  -- Clang leaves UndefinedBehaviorSanitizer's runtime out of a shared library. GCC's serves both compilers.
+  local is_sanitized = table.concat(command, " "):find " %-fsanitize="
+  local ending = { "-o", temporary, "-lm", is_sanitized and "-lubsan" or nil }
   while true do
     local dependencies, is_complete = find_dependencies(command, source)
     local digest = digest_files(dependencies)
-    run_compiler(table.move({ "-o", temporary, "-lm" }, 1, 3, #command + 1, { table.unpack(command) }), source)
+    run_compiler(table.move(ending, 1, #ending, #command + 1, { table.unpack(command) }), source)
     -- A file that was saved in the meantime must not be filed under its old contents.
     if digest == digest_files(dependencies) then
       local library = ("%s-%s.so"):format(stem, digest)

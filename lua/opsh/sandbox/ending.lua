@@ -31,7 +31,14 @@ local function locate(frame)
   return #places > 0 and places or { ("%s in %s"):format(frame.symbol or "a function", module) }
 end
 
----The frames of the user's code: those inside libffi's call, without the C library's own.
+---@param module string
+---@return boolean
+local function is_runtime(module)
+  local name = module:match "^lib(%a+)[%d.-]*%.so" or ""
+  return (module:find "^opsh" or name == "c" or name:find "^g?omp$" or name:find "san$") ~= nil
+end
+
+---The frames of the user's code: those inside libffi's call, without those of C's, OpenMP's or a sanitizer's runtime.
 ---@param ending opsh.Ending
 ---@return string[]
 local function user_frames(ending)
@@ -40,7 +47,7 @@ local function user_frames(ending)
     local module = frame.module and frame.module:match "[^/]*$" or "opsh"
     if module:find "^libffi" or #places >= MOST_FRAMES or (module:find "^opsh" and #places > 0) then
       break
-    elseif not (module:find "^libc%.so" or module:find "^opsh" or module:find "^lib%a+san%.so") then
+    elseif not is_runtime(module) then
       local located = locate(frame)
       table.move(located, 1, #located, #places + 1, places)
     end

@@ -5,10 +5,12 @@
 #include <stdlib.h>
 
 __attribute__((weak)) int omp_get_max_threads(void);
+__attribute__((weak)) int openblas_get_num_threads(void);
 
-static int openmp_threads(void)
+static int thread_setting(void)
 {
-    return omp_get_max_threads ? omp_get_max_threads() : 0;
+    if (omp_get_max_threads) return omp_get_max_threads();
+    return openblas_get_num_threads ? openblas_get_num_threads() : 0;
 }
 
 static int entries_in(const char *path)
@@ -28,10 +30,13 @@ START_TEST(starts_no_threads_and_restores_their_setting)
     double *matrix = calloc(n * n, sizeof *matrix);
     void *work = malloc(lapack_work_bytes(n));
     for (int64_t i = 0; i < n; i++) matrix[i * n + (i + 1) % n] = 4;
-    int setting = openmp_threads(), threads = entries_in("/proc/self/task");
+    int setting = thread_setting();
+    /* After a fork, the pthread flavour starts its idle threads again as soon as their number is set. */
+    ck_assert(lapack_invert(&(double){2}, 1, work));
+    int threads = entries_in("/proc/self/task");
     ck_assert(lapack_invert(matrix, n, work));
     ck_assert_double_eq(matrix[n], 0.25);
-    ck_assert_int_eq(openmp_threads(), setting);
+    ck_assert_int_eq(thread_setting(), setting);
     ck_assert_int_eq(entries_in("/proc/self/task"), threads);
     free(matrix);
     free(work);
