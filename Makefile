@@ -13,8 +13,9 @@ ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread -ffp-contract=off -fn
 	$(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
 LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -llua5.4-lpeg -llua5.4-filesystem -lm -pthread
 
+IS_X86_64 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
 # Each tuned*.c is compiled once per instruction set; see src/base/isa.h.
-ISAS := baseline $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+ISAS := baseline $(if $(IS_X86_64),avx2 avx512)
 ISA_FLAGS_avx2 := -march=x86-64-v3
 ISA_FLAGS_avx512 := -march=x86-64-v4 -mprefer-vector-width=512
 TUNED_FLAGS ?= -O3

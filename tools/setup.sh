@@ -1,6 +1,6 @@
 #!/bin/sh
-# Usage: setup.sh check|install GROUP...   The groups are build, test, package, coverage and lint.
-# `check` names the Debian packages that are missing; `install` installs them.
+# Usage: setup.sh list|check|install GROUP...   The groups are those of packages_of, and lint-types.
+# `list` names their Debian packages, `check` those that are missing; `install` installs them.
 set -eu
 
 packages_of() {
@@ -13,6 +13,8 @@ packages_of() {
   test) echo check lua-busted git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales ;;
   package) echo dpkg-dev ;;
   coverage) echo clang libclang-rt-dev llvm ;;
+  clang) echo clang libomp-dev ;;
+  aarch64) echo gcc-aarch64-linux-gnu g++-aarch64-linux-gnu ;;
   lint) echo clang-format clang-tidy lua-check ;;
   esac
 }
@@ -35,26 +37,31 @@ install_packages() {
   $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
 
-# Debian 12 packages neither tool. conda-forge's stylua cannot parse Lua 5.4, so it comes from its author's
-# npm package.
-install_lua_linters() {
-  if ! command -v lua-language-server >/dev/null; then
-    if ! command -v micromamba >/dev/null; then
-      echo "make lint needs lua-language-server on PATH, or micromamba to install it" >&2
-      exit 1
-    fi
-    echo "Installing lua-language-server from conda-forge into $LINT_PREFIX"
-    micromamba create -y -q -p "$LINT_PREFIX/conda" -c conda-forge lua-language-server
+# Debian 12 does not package it.
+install_type_checker() {
+  command -v lua-language-server >/dev/null && return
+  if ! command -v micromamba >/dev/null; then
+    echo "make lint needs lua-language-server on PATH, or micromamba to install it" >&2
+    exit 1
   fi
-  if ! command -v stylua >/dev/null; then
-    command -v npm >/dev/null || install_packages npm
-    echo "Installing stylua from npm into $LINT_PREFIX"
-    npm install --silent --prefix "$LINT_PREFIX/npm" @johnnymorganz/stylua-bin@2.5.2
-  fi
+  echo "Installing lua-language-server from conda-forge into $LINT_PREFIX"
+  micromamba create -y -q -p "$LINT_PREFIX/conda" -c conda-forge lua-language-server
+}
+
+# Nor this. conda-forge's stylua cannot parse Lua 5.4, so it comes from its author's npm package.
+install_stylua() {
+  command -v stylua >/dev/null && return
+  command -v npm >/dev/null || install_packages npm
+  echo "Installing stylua from npm into $LINT_PREFIX"
+  npm install --silent --prefix "$LINT_PREFIX/npm" @johnnymorganz/stylua-bin@2.5.2
 }
 
 action=$1
 shift
+if [ "$action" = list ]; then
+  for group; do packages_of "$group"; done
+  exit
+fi
 # Other systems name their packages differently; there the compiler says what is missing.
 if command -v dpkg-query >/dev/null; then
   missing=$(missing_packages "$@")
@@ -66,4 +73,9 @@ if command -v dpkg-query >/dev/null; then
   # shellcheck disable=SC2086
   [ -z "$missing" ] || install_packages $missing
 fi
-case "$action $*" in install*lint*) install_lua_linters ;; esac
+for group; do
+  case "$action $group" in
+  "install lint") install_stylua ;;
+  "install lint-types") install_type_checker ;;
+  esac
+done

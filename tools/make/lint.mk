@@ -4,13 +4,16 @@ LINT_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opsh/linters
 LINT_C = $(sort $(shell find src tools -name '*.[ch]'))
 LINT_LUA := lua spec src tools
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(LINT_C)))
+# An aarch64 package of lua-language-server cannot be counted on. The types that it checks are the same everywhere.
+TYPE_CHECK := $(if $(IS_X86_64),lint-types)
 with_linters = PATH="$(LINT_PREFIX)/conda/bin:$(LINT_PREFIX)/npm/node_modules/.bin:$$PATH"
 
 .PHONY: lint format lint-format lint-lua lint-types lint-warnings $(TIDY_TARGETS)
 
 lint:
-	@$(with_linters) LINT_PREFIX="$(LINT_PREFIX)" tools/setup.sh install build test lint
-	@$(MAKE) lint-format lint-lua lint-types lint-warnings $(TIDY_TARGETS)
+	@$(with_linters) LINT_PREFIX="$(LINT_PREFIX)" tools/setup.sh install build test lint $(TYPE_CHECK)
+	@$(MAKE) lint-format lint-lua $(TYPE_CHECK) lint-warnings $(TIDY_TARGETS)
+	@$(if $(TYPE_CHECK),,echo "Lua's types were not checked; with lua-language-server on PATH, run: make lint-types")
 
 format:
 	@clang-format -i $(LINT_C) $(FIXTURE_C)
