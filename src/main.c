@@ -1,6 +1,7 @@
 /* Starts Lua and hands the arguments to opsh.cli. */
 #include "bind/allocator.h"
 #include "bind/module.h"
+#include "sandbox/watch.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -59,7 +60,10 @@ int main(int count, char **arguments)
     } else if (lua_isinteger(L, -1)) {
         status = (int)lua_tointeger(L, -1);
     }
+    /* A finalizer that calls exit must not turn a failure into a pass. */
+    if (status != 0) watch_alone("closing", status);
     lua_close(L);
+    if (status != 0) watch_alone(NULL, status);
     /* Lua's `print` keeps quiet about a failed write. */
     if (status == 0 && ferror(stdout)) {
         fputs("opsh: cannot write to the standard output\n", stderr);

@@ -25,6 +25,9 @@ end
 
 ---@param case opsh.Case
 local function check_expect(case)
+  if case.given.expect and not next(case.given.expect) then
+    refuse(case, "an empty `expect` checks nothing; is a value in it nil?")
+  end
   fields.check_keys(case.given.expect or {}, fields.names(case.operator.outputs), "output", case)
 end
 
@@ -90,12 +93,7 @@ kinds.raises = {
 
 kinds.infers = {
   schema = { shapes = "table!", expect = "table!" },
-  validate = function(case)
-    check_expect(case)
-    if not next(case.given.expect) then
-      refuse(case, "an empty `expect` checks nothing")
-    end
-  end,
+  validate = check_expect,
   needs_kernel = function()
     return false
   end,
@@ -114,7 +112,12 @@ kinds.sweep = {
       fields.check_word(dtype, case.operator.dtypes, ("dtype of %s:"):format(case.op), case)
     end
   end,
-  takes = function(_, kernel)
+  takes = function(case, kernel)
+    for _, dtype in ipairs(case.given.kernel and case.given.dtypes or {}) do
+      if not require("opsh.op.kernel").takes_dtype(kernel, case.operator, dtype) then
+        refuse(case, "%s is not among the dtypes of kernel '%s'", dtype, kernel.name)
+      end
+    end
     return kernel.name == "reference" and "the reference would be compared with itself" or nil
   end,
 }
@@ -140,6 +143,12 @@ kinds.timing = {
 
 kinds.test = {
   schema = { "function!" },
+  validate = function(case)
+    local info = debug.getinfo(case.given[1], "u")
+    if case.given.kernel and info.nparams == 0 and not info.isvararg then
+      refuse(case, "`kernel` would have no effect; write function(kernel), and pass { kernel = kernel } to `ops`")
+    end
+  end,
   -- A test that takes a parameter is run once for each kernel, and given its name.
   needs_kernel = function(case)
     return case.given.kernel ~= nil or debug.getinfo(case.given[1], "u").nparams > 0

@@ -8,6 +8,7 @@ local registry = require "opsh.op.registry"
 local source = require "opsh.source"
 local tensors = require "opsh.core.tensor"
 local text_file = require "opsh.text_file"
+local unchecked = require "opsh.spec.unchecked"
 
 local load = {}
 
@@ -91,6 +92,7 @@ end
 local function load_file(path, seed)
   local cases, folder = {}, path:match "^(.*/)" or "."
   local chunk = assert(text_file.load_lua(path, setmetatable({}, { __index = _G })))
+  unchecked.refuse_dropped_verdicts(path)
   local collector = { seed = seed }
   function collector.add(case)
     case.folder, case.spec = folder, path
@@ -108,6 +110,7 @@ local function load_file(path, seed)
   for _, case in ipairs(cases) do
     declare.resolve_kernels(case)
   end
+  unchecked.refuse_stray_gradients(cases)
   return cases
 end
 
@@ -163,6 +166,9 @@ function load.files(paths, seed)
   end
   registry.enter(outer)
   check_unique(cases)
+  if #cases > 0 and libraries[1] and libraries[#libraries] == files[#files] then
+    unchecked.refuse_late_library(shared, cases)
+  end
   return cases, libraries, files
 end
 
