@@ -70,6 +70,7 @@ static int set(lua_State *L)
     int64_t position = check_position(L, &tensor->shape, last - 2);
     Error error;
     require_ok(L, store_element(L, last, tensor->dtype, tensor->data, position, &error), &error);
+    noise_note_arrival(tensor, position, 1);
     return 0;
 }
 

@@ -120,6 +120,7 @@ Tensor *push_from_table(lua_State *L, int index, DType dtype)
         read_list(L, &reader, 0);
         lua_pop(L, 1);
     }
+    noise_note_arrival(reader.tensor, 0, reader.tensor->numel);
     return reader.tensor;
 }
 

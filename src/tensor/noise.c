@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 
+#include <float.h>
 #include <math.h>
 
 Noise noise;
@@ -14,6 +15,22 @@ void noise_start(NoiseSettings settings)
 void noise_stop(void)
 {
     noise = (Noise){0};
+}
+
+void noise_note_arrival(const Tensor *tensor, int64_t first, int64_t count)
+{
+    if (!noise.on || tensor->dtype != DTYPE_FLOAT64) return;
+    const double *values = (const double *)tensor->data + first;
+    for (int64_t i = 0; i < count; i++)
+        if (fabs(values[i]) < FLT_MAX && (float)values[i] != values[i]) noise_note_escape();
+}
+
+double noise_narrow(double constant)
+{
+    int exponent;
+    double fraction = frexp(constant, &exponent);
+    double spacing = ldexp(1, ilogb(noise.settings.unit));
+    return ldexp(round(fraction / spacing) * spacing, exponent);
 }
 
 /* Roundings mostly cancel, but those of a long sum in a plain loop can all lean one way. */

@@ -31,6 +31,12 @@ static inline void noise_note_escape(void)
     noise.escapes += noise.on;
 }
 
+/* Notes numbers that came from Lua. One with more bits than a float32 was rounded out of sight. */
+void noise_note_arrival(const Tensor *tensor, int64_t first, int64_t count);
+
+/* A constant as the lower precision holds it. */
+double noise_narrow(double constant);
+
 /* Whether a result of this dtype will be moved, so that a sum has to work out its spread. */
 static inline bool noise_moves(DType dtype)
 {

@@ -17,12 +17,21 @@ local workers = require "opsh.sandbox.worker"
 local MOST_USER_OUTPUTS = 1 << 19
 ---After the large trials some small ones run again, against whatever the large ones left behind.
 local ENCORE = 12
+---The share of the gradient checks on plain values that may be inconclusive.
+local MOST_UNJUDGED = 0.8
 
 ---@class opsh.Counts
 ---@field ran integer
 ---@field gradients integer
 ---@field declined integer
 ---@field refused integer
+---@field plain integer gradient checks on plain values
+---@field unjudged integer those of them that were inconclusive
+
+---@return opsh.Counts
+local function no_counts()
+  return { ran = 0, gradients = 0, declined = 0, refused = 0, plain = 0, unjudged = 0 }
+end
 
 ---@param unit opsh.Unit
 ---@param op opsh.Operator
@@ -84,7 +93,7 @@ end
 ---@param list opsh.Suspect[]
 ---@return { total?: opsh.Verdict, index?: integer, [string]: any }
 local function run_trials(list)
-  local total, counts, proven = verdicts.passed(), { ran = 0, gradients = 0, declined = 0, refused = 0 }, {}
+  local total, counts, proven = verdicts.passed(), no_counts(), {}
   for index, suspect in ipairs(list) do
     process.progress(index)
     process.rewind_output(0)
@@ -101,6 +110,9 @@ local function run_trials(list)
       local is_gradient = more == "passed" or call.op ~= list[1].trial.op
       counts.ran, counts.gradients = counts.ran + 1, counts.gradients + (is_gradient and 1 or 0)
       counts.declined = counts.declined + (more == "skipped" and 1 or 0)
+      if kind == "gradient" and suspect.trial.style == 1 then
+        counts.plain, counts.unjudged = counts.plain + 1, counts.unjudged + (more == "inconclusive" and 1 or 0)
+      end
     end
   end
   process.rewind_output(0)
@@ -119,6 +131,29 @@ local function describe_counts(counts, unit)
   end
   local refused = counts.refused > 0 and (", %d refused by the shape rule"):format(counts.refused) or ""
   return ("%s, %d declined by `supports`%s"):format(text, counts.declined, refused)
+end
+
+---What only the whole sweep shows, although each of its cases passed.
+---@param unit opsh.Unit
+---@param total opsh.Verdict
+---@param counts opsh.Counts
+---@return opsh.Verdict?
+local function find_shortfall(unit, total, counts)
+  local unproven, has_gradient = verdicts.unproven(total), trial_check.gradient_kernel(unit.case.operator, unit.kernel)
+  local biased = not unit.case.tolerance and require("opsh.check.bias").judge(total.biases or {})
+  if counts.ran == 0 then
+    return verdicts.failed("declined", "the sweep ran no case, so it checked nothing")
+  elseif has_gradient and counts.gradients + counts.unjudged == 0 then
+    return verdicts.failed("declined", "the sweep ran no case on the gradient kernel, so it checked nothing there")
+  elseif biased then
+    return biased
+  elseif counts.unjudged > MOST_UNJUDGED * counts.plain then
+    local summary = "inconclusive: most cases have outputs that are not finite, so their gradients went unchecked\n"
+    return verdicts.inconclusive(summary .. "Give g:tensor a `min` and a `max` within the operator's domain.")
+  elseif #unproven > 0 or not next(total.evidence) then
+    local where = #unproven > 0 and table.concat(unproven, ", ") or "every output"
+    return verdicts.inconclusive("inconclusive: a kernel that writes only zeros to %s would pass this sweep", where)
+  end
 end
 
 ---@type opsh.CaseRunner
@@ -144,7 +179,7 @@ return {
     )
   end,
   merge = function(unit, parts)
-    local total, counts, seconds = verdicts.passed(), { ran = 0, gradients = 0, declined = 0, refused = 0 }, 0
+    local total, counts, seconds = verdicts.passed(), no_counts(), 0
     for _, part in ipairs(parts) do
       verdicts.absorb(total, part)
       seconds = seconds + part.seconds
@@ -152,19 +187,7 @@ return {
         counts[name] = counts[name] + count
       end
     end
-    local unproven, has_gradient =
-      verdicts.unproven(total), trial_check.gradient_kernel(unit.case.operator, unit.kernel)
-    local biased = not unit.case.tolerance and require("opsh.check.bias").judge(total.biases or {})
-    if counts.ran == 0 then
-      total = verdicts.failed("declined", "the sweep ran no case, so it checked nothing")
-    elseif has_gradient and counts.gradients == 0 then
-      total = verdicts.failed("declined", "the sweep ran no case on the gradient kernel, so it checked nothing there")
-    elseif biased then
-      total = biased
-    elseif #unproven > 0 or not next(total.evidence) then
-      local where = #unproven > 0 and table.concat(unproven, ", ") or "every output"
-      total = verdicts.inconclusive("inconclusive: a kernel that writes only zeros to %s would pass this sweep", where)
-    end
+    total = find_shortfall(unit, total, counts) or total
     total.biases = nil
     total.note, total.seconds = describe_counts(counts, unit), seconds
     return total

@@ -41,6 +41,26 @@ local function compare_layout(slot, got, like, origin)
   end
 end
 
+---A dearer look at a derived bound, before a kernel is blamed.
+---@param slot string
+---@param got opsh.Tensor
+---@param expectation opsh.Expectation
+---@return opsh.Expectation? nil if there is nothing to add
+local function reconsider(slot, got, expectation)
+  local derived, expected = expectation.tolerance.derived, expectation.value
+  if derived and derived.refine then
+    derived.refine()
+    return expectation
+  elseif not (derived and derived.bounds) or derived.is_opaque then
+    return nil
+  end
+  local settled = require("opsh.check.borderline").settle(derived, slot, got, expected)
+  local tolerance = { bound = expectation.tolerance.bound }
+  return settled
+      and { value = settled, like = expectation.like or expected, tolerance = tolerance, origin = expectation.origin }
+    or nil
+end
+
 ---@param slot string
 ---@param got opsh.Tensor
 ---@param expectation opsh.Expectation
@@ -52,10 +72,9 @@ local function compare_tensor(slot, got, expectation)
     return failure
   end
   local wrong, worst_error, worst_share, nonzero, informative = check.tally(got, expected, tolerance)
-  local verdict = verdicts.passed()
-  if wrong > 0 and tolerance.derived and tolerance.derived.refine then
-    tolerance.derived.refine()
-    return compare_tensor(slot, got, expectation)
+  local verdict, revised = verdicts.passed(), wrong > 0 and reconsider(slot, got, expectation)
+  if revised then
+    return compare_tensor(slot, got, revised)
   elseif wrong > 0 then
     local lines, heat = require("opsh.check.mismatch").report(slot, got, expected, tolerance, origin)
     verdict = verdicts.failed("values", lines)

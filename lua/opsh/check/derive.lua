@@ -167,6 +167,22 @@ local function move_rounding(call, expected, samples)
   return movement
 end
 
+---A step on the way may underflow, or a divisor overflow, and the result then be multiplied by the inputs, as in
+---x / (1 + exp(-x)). A half-width kernel takes such steps in float32.
+---@param call opsh.Call
+---@param precision opsh.Precision
+---@return number
+local function hidden_underflow(call, precision)
+  local tiny = math.min(precision.tiny, values.DTYPES.float32.tiny)
+  local lost = 2 * tiny
+  for _, input in pairs(call.inputs) do
+    if values.is_float(input) and input:numel() > 0 then
+      lost = lost * math.max(1, tensors.where(input:isfinite(), input:abs(), 0):max())
+    end
+  end
+  return math.min(lost, math.sqrt(tiny))
+end
+
 ---For a reference that leaves tensor arithmetic, for a Lua loop or a C function, where no operation can be moved.
 ---@param call opsh.Call
 ---@param derived opsh.Derived
@@ -179,7 +195,7 @@ local function add_opaque_bounds(call, derived, precision)
     end
   end
   for name, movement in pairs(move_inputs(call, expected, precision)) do
-    local own = expected[name]:abs() * (precision.margin * precision.unit)
+    local own = expected[name]:abs() * (precision.margin * precision.unit) + hidden_underflow(call, precision)
     bounds[name] = bounds[name] + movement * (2 * precision.margin / precision.gain) + own
   end
   add_rounding(FIRST_ROUNDINGS)
@@ -195,6 +211,8 @@ end
 ---@field expected opsh.Values in float64
 ---@field bounds? table<string, opsh.Tensor> for the floating outputs; nil if the reference only moves data
 ---@field is_opaque boolean
+---@field call opsh.Call
+---@field precision opsh.Precision
 ---@field refine? fun() widens the bounds in place, once, from more samples: an operation may have been exact by luck
 
 ---@param call opsh.Call
@@ -211,8 +229,9 @@ function derive.reference(call, precision)
   noise.start { seed = 0, unit = 0, sum_unit = 0, tiny = 0, largest = math.huge }
   local expected = evaluate(call, call.inputs)
   local roundings, escapes = noise.stop()
+  local derived = { call = call, precision = precision, expected = expected, is_opaque = escapes > 0 }
   if roundings + escapes == 0 then
-    return { expected = expected, is_opaque = false }
+    return derived
   end
   local bounds = roundings > 0 and move_operations(call, expected, precision) or no_movement(expected)
   for name, movement in pairs(bounds) do
@@ -220,7 +239,7 @@ function derive.reference(call, precision)
       + expected[name]:abs() * (2 * precision.unit)
       + 2 * precision.underflow
   end
-  local derived = { expected = expected, bounds = bounds, is_opaque = escapes > 0 }
+  derived.bounds = bounds
   if derived.is_opaque then
     add_opaque_bounds(call, derived, precision)
   end

@@ -8,6 +8,7 @@ local models = require "opsh.check.model"
 local oracles = require "opsh.check.oracle"
 local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
+local rescale = require "opsh.check.rescale"
 local screen = require "opsh.check.screen"
 local slopes = require "opsh.check.slopes"
 local tensors = require "opsh.core.tensor"
@@ -16,9 +17,11 @@ local verdicts = require "opsh.check.verdict"
 
 local gradient = {}
 
-gradient.THOROUGH = { jacobian = 1024, all_elements = 1 << 21, samples = 48, directions = 4 }
-gradient.QUICK = { jacobian = 6, all_elements = 1 << 9, samples = 8, directions = 2 }
-gradient.BRISK = { jacobian = 0, all_elements = 0, samples = 3, directions = 1 }
+gradient.THOROUGH = { jacobian = 1024, all_elements = 1 << 21, samples = 48, directions = 4, rescalings = 16 }
+gradient.QUICK = { jacobian = 6, all_elements = 1 << 9, samples = 8, directions = 2, rescalings = 1 }
+gradient.BRISK = { jacobian = 0, all_elements = 0, samples = 3, directions = 1, rescalings = 0 }
+
+local NOT_FINITE = "the outputs are not all finite, so there are no differences to take"
 
 ---@class opsh.GradientOptions
 ---@field seed string
@@ -88,11 +91,17 @@ end
 ---@return opsh.Verdict
 local function judge_claim(backward, context, claim, wide, position)
   local outputs, failure = context.model.base:numel(), nil
-  if outputs > 0 and math.max(outputs, context.work - outputs) <= context.effort.jacobian then
+  local is_small = outputs > 0 and math.max(outputs, context.work - outputs) <= context.effort.jacobian
+  if is_small and not context.model.is_masked then
     claim.jacobian, failure = backward:jacobian("d" .. wide.input, position)
   end
-  local can_screen = not failure and wide.call.op.folder and wide.call.dtype and #backward.outputs == 1
-  return failure or can_screen and screen.judge(context, claim, wide) or slopes.judge(context, claim)
+  if failure or wide.call.op.folder then
+    local can_screen = wide.call.dtype and #backward.outputs == 1
+    return failure or can_screen and screen.judge(context, claim, wide) or (slopes.judge(context, claim))
+  end
+  -- A built-in gradient meets other scales in a sweep of its own.
+  local verdict, trials = slopes.judge(context, claim)
+  return trials and rescale.judge { backward = backward, context = context, claim = claim, trials = trials } or verdict
 end
 
 ---@param backward opsh.Backward
@@ -138,15 +147,42 @@ local function is_rounding_apart(a, b)
   return true
 end
 
+---@param slots opsh.Values
+---@param masks? opsh.Values where these are minus infinity, a slot may be too
+---@return boolean
+local function is_finite(slots, masks)
+  for name, value in pairs(slots) do
+    for _, leaf in ipairs(values.leaves(value)) do
+      local is_fine = not values.is_float(leaf) or leaf:isfinite():all()
+      if not (is_fine or masks and leaf:isfinite():maximum(masks[name]:eq(-math.huge)):all()) then
+        return false
+      end
+    end
+  end
+  return true
+end
+
+---@param backward opsh.Backward
+---@param seed string
+---@param has_masks boolean
+---@return opsh.Values
+local function draw_weights(backward, seed, has_masks)
+  local random = tensors.random(seed)
+  return backward:weights(function(like)
+    if not values.is_float(like) then
+      return backwards.zeros_like(like)
+    end
+    local weights = slopes.signed_random(random, like:shape())
+    return (has_masks and tensors.where(like:isfinite(), weights, 0) or weights):to(like:dtype())
+  end)
+end
+
 ---@param backward opsh.Backward
 ---@param options opsh.GradientOptions
+---@param has_masks boolean some outputs are minus infinity
 ---@return opsh.Verdict
-local function judge(backward, options)
-  local random = tensors.random(options.seed)
-  local weights = backward:weights(function(like)
-    return values.is_float(like) and slopes.signed_random(random, like:shape()):to(like:dtype())
-      or backwards.zeros_like(like)
-  end)
+local function judge(backward, options, has_masks)
+  local weights = draw_weights(backward, options.seed, has_masks)
   local call = backward:plan(weights)
   local why = kernels.declines(backward.kernel, call)
   if why then
@@ -157,7 +193,10 @@ local function judge(backward, options)
   -- Another layout's result needs differences of its own only if nothing else has vouched for it.
   for i, attempt in ipairs(attempts) do
     local outputs = assert(attempt.outputs)
-    if i == 1 or (call.op.forward and not is_rounding_apart(attempts[1].outputs, outputs)) then
+    if has_masks and not is_finite(outputs) then
+      -- Zero times infinity is NaN in a sound kernel too.
+      return verdicts.inconclusive(NOT_FINITE)
+    elseif i == 1 or (call.op.forward and not is_rounding_apart(attempts[1].outputs, outputs)) then
       verdict = judge_slopes(backward, weights, outputs, expectations, options)
     end
     if verdict.status ~= "passed" then
@@ -173,19 +212,6 @@ local function judge(backward, options)
   return verdict
 end
 
----@param slots opsh.Values
----@return boolean
-local function is_finite(slots)
-  for _, value in pairs(slots) do
-    for _, leaf in ipairs(values.leaves(value)) do
-      if values.is_float(leaf) and not leaf:isfinite():all() then
-        return false
-      end
-    end
-  end
-  return true
-end
-
 ---The verdict's evidence says, for each gradient, whether zeros would have failed.
 ---@param kernel opsh.Kernel a forward kernel that has a gradient kernel
 ---@param call opsh.Call
@@ -193,11 +219,12 @@ end
 ---@param options opsh.GradientOptions
 ---@return opsh.Verdict
 function gradient.check(kernel, call, oracle, options)
-  if not is_finite(oracle.outputs) then
-    return verdicts.inconclusive "the outputs are not all finite, so there are no differences to take"
+  local has_masks = not is_finite(oracle.outputs)
+  if has_masks and not is_finite(oracle.outputs, oracle.derived and oracle.derived.expected) then
+    return verdicts.inconclusive(NOT_FINITE)
   end
   local outer, was_patient = process.doing()
-  local verdict = judge(backwards.new(kernel, call, oracle), options)
+  local verdict = judge(backwards.new(kernel, call, oracle), options, has_masks)
   process.doing(outer, was_patient)
   return verdict
 end

@@ -55,12 +55,24 @@ local function bound_builtin(model, wide, names)
   end
 end
 
+---An output of minus infinity is masked out: it counts as a constant 0.
+---@param model opsh.Model
+---@param slots opsh.Values
+---@param names string[]
+---@return opsh.Tensor
+local function flatten_unmasked(model, slots, names)
+  local flat = models.flatten(slots, names)
+  return model.is_masked and tensors.where(model.is_masked, 0, flat) or flat
+end
+
 ---@param model opsh.Model
 ---@param derived opsh.Derived
 ---@param names string[]
 local function bound_users(model, derived, names)
-  model.base = models.flatten(derived.expected, names)
-  model.bound = derived.bounds and models.flatten(derived.bounds, names) or model.base:abs() * model.rounding
+  local is_masked = models.flatten(derived.expected, names):eq(-math.huge)
+  model.is_masked = is_masked:any() and is_masked or nil
+  model.base = flatten_unmasked(model, derived.expected, names)
+  model.bound = derived.bounds and flatten_unmasked(model, derived.bounds, names) or model.base:abs() * model.rounding
   -- A half-width bound has a smaller margin, and leaves sums nearly exact.
   local extra_margin = model.precision.margin < 16 and 64 or 1
   model.noise = model.bound * (extra_margin * FLOAT64.unit / model.precision.unit)
@@ -69,7 +81,7 @@ local function bound_users(model, derived, names)
     if derived.refine then
       derived.refine()
     end
-    model.bound = derived.bounds and models.flatten(derived.bounds, names) or model.bound
+    model.bound = derived.bounds and flatten_unmasked(model, derived.bounds, names) or model.bound
   end
 end
 
@@ -86,7 +98,7 @@ function models.new(kernel, call, oracle)
     local activity, user = "the reference of " .. op.name, require "opsh.op.user"
     function model.evaluate()
       process.doing(activity)
-      return models.flatten(user.evaluate(call, inputs), names)
+      return flatten_unmasked(model, user.evaluate(call, inputs), names)
     end
     function model.bound_here()
       local derived =
@@ -94,7 +106,7 @@ function models.new(kernel, call, oracle)
       if derived.refine then
         derived.refine()
       end
-      return models.flatten(derived.bounds, names)
+      return flatten_unmasked(model, derived.bounds, names)
     end
     bound_users(model, oracle.derived, names)
   else

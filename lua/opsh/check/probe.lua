@@ -12,6 +12,7 @@ local probes = {}
 ---@field base opsh.Tensor
 ---@field bound opsh.Tensor each output's error in the kernel's precision
 ---@field noise opsh.Tensor each output's error in float64
+---@field is_masked? opsh.Tensor the outputs that are minus infinity, if there are any
 ---@field rounding number
 ---@field sum_unit number
 ---@field precision opsh.Precision
@@ -146,6 +147,17 @@ local function contradicts(model, finer, coarser)
   return finer.floor == math.huge or check.tally(finer.slope, coarser.slope, { bound = allowed, rtol = 0.05 }) > 0
 end
 
+---@param model opsh.Model
+---@param line opsh.Line
+---@param offset number
+---@return opsh.Tensor? nil if the reference refuses
+local function outputs_at(model, line, offset)
+  line.move(offset)
+  local ok, outputs = pcall(model.evaluate)
+  line.move(0)
+  return ok and outputs or nil
+end
+
 ---The outputs that do not depend on one element are those that a NaN there leaves alone.
 ---@param model opsh.Model
 ---@param line opsh.Line
@@ -155,10 +167,8 @@ local function independent_outputs(model, line)
   if line.is_dense or model.widening ~= "noise" then
     return false
   end
-  line.move(0 / 0)
-  local ok, outputs = pcall(model.evaluate)
-  line.move(0)
-  return ok and outputs:eq(model.base)
+  local outputs = outputs_at(model, line, 0 / 0)
+  return outputs ~= nil and outputs:eq(model.base)
 end
 
 ---@param model opsh.Model
@@ -285,6 +295,42 @@ function probes.reconsider(model, probe)
   else
     probe.slack = probe.slack + slope_error_of_opaque(model, probe)
   end
+end
+
+---Whether some outputs have nothing to do with an element, rather than being flat just here.
+---@param model opsh.Model
+---@param line opsh.Line
+---@param mask opsh.Tensor
+---@return boolean
+function probes.never_moves(model, line, mask)
+  local far = 4 * math.max(line.scale, line.typical)
+  for _, offset in ipairs { far, -far, 0 / 0 } do
+    local outputs = outputs_at(model, line, offset)
+    if not outputs or outputs:ne(model.base):minimum(mask):any() then
+      return false
+    end
+  end
+  return true
+end
+
+---Whether the outputs leave the base point at a steady rate on both sides, unlike a root at 0 or a jump.
+---@param model opsh.Model
+---@param line opsh.Line
+---@return boolean
+function probes.has_two_slopes(model, line)
+  local function rate(offset)
+    local outputs = outputs_at(model, line, offset)
+    return outputs and (outputs - model.base):abs():sum() / math.abs(offset) or math.huge
+  end
+  local step, total = power_of_two(line.scale) * FIRST_STEP, 0
+  for _, offset in ipairs { step, -step } do
+    local coarse, fine = rate(offset), rate(offset / 256)
+    if not (math.abs(coarse - fine) <= 0.01 * fine and fine < math.sqrt(model.precision.largest)) then
+      return false
+    end
+    total = total + fine
+  end
+  return total > 0 and model.bound:isfinite():all()
 end
 
 ---@param input opsh.Tensor float64; the model reads it

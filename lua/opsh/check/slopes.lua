@@ -15,6 +15,7 @@ local slopes = {}
 ---@field all_elements integer the most work for which every element is probed
 ---@field samples integer elements drawn otherwise
 ---@field directions integer
+---@field rescalings integer calls with weights of other scales
 
 ---One input tensor's gradient, as the kernel gave it.
 ---@class opsh.Claim
@@ -42,6 +43,7 @@ local slopes = {}
 ---@field expected number
 ---@field allowed number
 ---@field is_final? boolean
+---@field index? integer of the element, unless it is a direction
 
 ---Once this many elements are wrong even at second look, the others are believed at first.
 local MOST_CONFIRMED = 4
@@ -64,6 +66,13 @@ local function weigh_again(context, trial)
     probes.reconsider(context.model, trial.probe)
   end
   return weigh(context, trial)
+end
+
+---@param context opsh.SlopeCheck
+---@param trial opsh.Trial
+---@return boolean
+function slopes.agrees(context, trial)
+  return weigh(context, trial) or weigh_again(context, trial)
 end
 
 ---Both ends of the tensor and of its first and last rows, the largest claim, and others at random.
@@ -116,7 +125,7 @@ local function judge_elements(context, claim, indices)
   local typical, trials, by_element, confirmed = probes.typical_size(input), {}, {}, 0
   for i, index in ipairs(indices) do
     local probe = probes.measure(context.model, probes.element_line(input, index, typical))
-    local trial = { probe = probe, claimed = claimed:get(index), allowance = claim.allowance:get(index) }
+    local trial = { probe = probe, index = index, claimed = claimed:get(index), allowance = claim.allowance:get(index) }
     if not weigh(context, trial) and confirmed < MOST_CONFIRMED and not weigh_again(context, trial) then
       confirmed = confirmed + 1
     end
@@ -143,7 +152,7 @@ local function try_direction(context, claim, direction, is_tied)
   if is_tied then
     trial.allowance = trial.allowance + math.sqrt(context.model.rounding) * terms:abs():sum()
   end
-  return trial, weigh(context, trial) or weigh_again(context, trial)
+  return trial, slopes.agrees(context, trial)
 end
 
 ---Halves a direction along which the gradient is wrong, down to one element.
@@ -213,6 +222,25 @@ local function judge_ties(context, claim, trials)
     or nil
 end
 
+---At a kink either side's slope is right, but NaN is neither.
+---@param context opsh.SlopeCheck
+---@param claim opsh.Claim
+---@param trials opsh.Trial[] of single elements
+---@return opsh.Verdict? failure
+local function judge_kinks(context, claim, trials)
+  for _, trial in ipairs(trials) do
+    if trial.claimed ~= trial.claimed and probes.has_two_slopes(context.model, trial.probe.line) then
+      local element = values.shape_text(values.unravel(claim.gradient:shape(), trial.index))
+      return verdicts.failed(
+        "values",
+        "%s%s is NaN at a kink, where both sides have a finite slope",
+        claim.name,
+        element
+      )
+    end
+  end
+end
+
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
 ---@param trials opsh.Trial[] one for each element, in order
@@ -271,10 +299,12 @@ end
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
 ---@return opsh.Verdict
+---@return opsh.Trial[]? trials of single elements, if it passed
 function slopes.judge(context, claim)
   local indices = choose_elements(context, claim)
   local verdict, trials = judge_elements(context, claim, indices)
   local failure = verdict.status == "failed" and verdict
+    or judge_kinks(context, claim, trials)
     or claim.jacobian and judge_jacobian(context, claim, trials)
     or #indices < claim.input:numel() and judge_directions(context, claim, indices, trials)
     or judge_ties(context, claim, trials)
@@ -282,7 +312,7 @@ function slopes.judge(context, claim)
     return failure
   end
   verdict.evidence = { [claim.name:match "^[^[]*"] = context.is_proven or rules_out_zeros(context, trials) }
-  return verdict
+  return verdict, table.move(trials, 1, #indices, 1, {})
 end
 
 return slopes

@@ -10,7 +10,7 @@ local verdicts = {}
 ---@field baseline? table likewise
 ---@field is_acceptable? boolean --update would settle this failure
 ---@field counterexample? { op: string, inputs: opsh.Values, attrs?: opsh.Attrs } where a sweep failed
----@field biases? table<string, number[]> see check/bias.lua
+---@field biases? table<string, opsh.Bias[]> see check/bias.lua
 ---@field seconds? number
 ---@field counts? opsh.Counts of a part of a sweep
 

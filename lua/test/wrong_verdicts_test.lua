@@ -1,0 +1,176 @@
+-- Wrong kernels and empty checks that could pass, and sound kernels that could fail.
+local shell = require "shell"
+local specs = require "specs"
+local expect, run = specs.expect, specs.run
+
+local TEMPLATE = [[
+  operator "f" {
+    inputs = { "X" }, outputs = { $output }, dtypes = { "$dtype" },
+    infer = function(shapes) return shapes.X end,
+    reference = function(t) $reference end,
+    grad = $has_gradient and { needs = { "X" } } or nil,
+    generate = function(g) return { X = g:tensor { g:size { max = 40 } } } end,
+  }
+  kernel "f" { name = "mine", run = function(t) $kernel end }
+  if $has_gradient then kernel "f_grad" { name = "$gradient_name", run = function(t) $gradient end } end
+  spec "f"
+  $case
+]]
+
+-- An operator from the bodies of its functions. By default its kernel is its reference, and it is swept.
+local function check(parts)
+  local defaults = { output = '"Out"', dtype = "float32", gradient = "", gradient_name = "mine", case = 'sweep "s" {}' }
+  defaults.kernel, defaults.has_gradient = parts.reference, tostring(parts.gradient ~= nil)
+  return run((TEMPLATE:gsub("%$([%w_]+)", setmetatable(parts, { __index = defaults }))))
+end
+
+local function on(kind, x)
+  return ('%s "c" { inputs = { X = %s }, kernel = "mine" }'):format(kind, x)
+end
+
+local EIGHT = on("gradient", 'randn({ 8 }, "float32")')
+
+describe("a gradient", function()
+  it("must hold for huge and tiny output gradients", function()
+    local function doubling(gradient)
+      return check { reference = "return t.X * 2", gradient = gradient, case = EIGHT }
+    end
+    expect(0, {}, doubling "return t.dOut * 2")
+    expect(1, { "not for one of about 2e+07" }, doubling "return t.dOut:clamp(-1e4, 1e4) * 2")
+    expect(1, { "not for one of about 9e-10" }, doubling "return where(t.dOut:abs():lt(1e-6), 0, t.dOut * 2)")
+  end)
+
+  for _, dtype in ipairs { "float32", "float64" } do
+    it("must not be lost beside outputs that have nothing to do with it, in " .. dtype, function()
+      local function cumsum(gradient)
+        return check { dtype = dtype, reference = "return t.X:cumsum(0)", gradient = gradient }
+      end
+      expect(0, {}, cumsum "return ops.reverse(ops.reverse(t.dOut, { axis = 0 }):cumsum(0), { axis = 0 })")
+      expect(1, { "is lost when" }, cumsum "return t.dOut:sum(0, true) - t.dOut:cumsum(0) + t.dOut")
+    end)
+  end
+
+  it("may take either side of a kink, but not NaN", function()
+    local case = on("gradient", 'tensor({ 1, 0, -2 }, "float32")')
+    local function absolute(gradient)
+      return check { reference = "return t.X:abs()", gradient = gradient, case = case }
+    end
+    expect(0, {}, absolute "return where(t.X:lt(0), -t.dOut, t.dOut)")
+    expect(1, { "dX[1] is NaN at a kink" }, absolute "return t.dOut * t.X / t.X:abs()")
+    local root = "return t.dOut * t.X:sign() / (t.X:abs():sqrt() * 2)"
+    expect(0, {}, check { reference = "return t.X:abs():sqrt()", gradient = root, case = case })
+  end)
+
+  it("is checked beside outputs of minus infinity", function()
+    local masked = "return where(arange(t.X:numel()):eq(1), -math.huge, t.X * 2)"
+    expect(0, {}, check { reference = masked, gradient = "return t.dOut * 2" })
+    local wrong_later = "return t.dOut * (t.X:numel() > 4 and 3 or 2)"
+    expect(1, { "finite differences" }, check { reference = masked, gradient = wrong_later })
+  end)
+
+  it("is inconclusive if NaN outputs hide it in most of a sweep", function()
+    expect(3, { "went unchecked" }, check { reference = "return t.X:log()", gradient = "return t.dOut / t.X" })
+  end)
+
+  it("cannot go unchecked under a misspelt name", function()
+    local parts = { reference = "return t.X * 2", gradient = "return t.dOut", gradient_name = "myne" }
+    expect(2, { "no case checks kernel 'myne' of f_grad" }, check(parts))
+  end)
+end)
+
+describe("a derived bound", function()
+  it("does not pass truncation to half width", function()
+    local reference = "return t.X:to('float64') * 1.7"
+    local function narrowing(kernel)
+      return check { dtype = "bfloat16", reference = reference, kernel = kernel }
+    end
+    expect(0, {}, narrowing "return t.X * 1.7")
+    local truncating = [[
+      for i = 0, t.X:numel() - 1 do
+        local bits = string.unpack("I4", string.pack("f", t.X:get(i) * 1.7))
+        t.Out:set(i, (string.unpack("f", string.pack("I4", bits & 0xffff0000))))
+      end]]
+    expect(1, { "bfloat16 Out is truncated" }, narrowing(truncating))
+  end)
+
+  it("allows for the rounding of a constant", function()
+    local case = on("forward", 'tensor({ 0.4851, 3 }, "float32")')
+    expect(0, {}, check { reference = "return t.X - 0.485", case = case })
+    expect(0, {}, check { reference = "return t.X - tensor({ 0.485 }, t.X:dtype())", case = case })
+    expect(1, {}, check { reference = "return t.X - 0.485", kernel = "return t.X - 0.48501", case = case })
+  end)
+
+  it("allows for rounding in a Lua loop that reads only integers", function()
+    local parts =
+      { dtype = "int64", output = '{ "Out", dtype = "float32" }', case = on("forward", "arange(99, 'int64')") }
+    parts.reference = "for i = 0, 98 do t.Out:set(i, math.sqrt(t.X:get(i)) / 3) end"
+    parts.kernel = "return t.X:to('float32'):sqrt() / 3"
+    expect(0, {}, check(parts))
+  end)
+
+  it("allows for an overflow that a Lua loop hides", function()
+    local function silu(kernel)
+      local loop = "for i = 0, 2 do t.Out:set(i, t.X:get(i) / (1 + math.exp(-t.X:get(i)))) end"
+      return check { reference = loop, kernel = kernel, case = on("forward", 'tensor({ -88.8, -70, 1 }, "float32")') }
+    end
+    expect(0, {}, silu "return t.X / (1 + (-t.X):exp())")
+    expect(1, {}, silu "return where(t.X:lt(-60), 0, t.X / (1 + (-t.X):exp()))")
+  end)
+
+  it("lets rounding tip an integer, but not at an exact tie or from afar", function()
+    local function quantize(x, kernel)
+      local case = on("forward", ('tensor({ %s, 1 }, "float32")'):format(x))
+      local reference = "return (t.X * 10):round():to 'int32'"
+      return check { output = '{ "Out", dtype = "int32" }', reference = reference, kernel = kernel, case = case }
+    end
+    expect(0, {}, quantize(99.05))
+    expect(1, {}, quantize(0.25, "return (t.X * 10 + 0.5):floor():to 'int32'"))
+    expect(1, {}, quantize(0.251, "return (t.X * 10):floor():to 'int32'"))
+  end)
+end)
+
+describe("a spec that checks less than it seems to", function()
+  local FORWARD = 'spec "inverse" forward "c" { inputs = { Input = eye(2) } }\n'
+  local IDLE = 'kernel "inverse" { name = "mine", dtypes = { "float32" }, run = print }\n'
+
+  for text, message in pairs {
+    ['test "c" (function()\n  allclose(eye(1), { { 2 } })\nend)'] = "a.lua:2: the result of allclose is dropped",
+    ['test "c" (function() opsh.gradcheck("inverse", {}) end)'] = "the result of gradcheck is dropped",
+    ['spec "inverse" forward "c" { inputs = {}, expect = { Output = misspelt } }'] = "an empty `expect`",
+    ['spec "inverse" test "c" { function() end, kernel = "tuned" }'] = "`kernel` would have no effect",
+    [IDLE .. 'spec "inverse" sweep "c" { kernel = "mine", dtypes = { "float32", "float64" } }'] = "is not among",
+    [IDLE .. FORWARD] = "no case ran on kernel 'mine' of inverse",
+  } do
+    it("exits with 2: " .. message, function()
+      expect(2, { message }, run(text))
+    end)
+  end
+
+  it("is not one that uses its verdicts, or only mentions them", function()
+    local text = [[
+      -- allclose(a, b) returns its verdict
+      test "c" (function()
+        assert( -- on the next line
+          allclose(eye(1), eye(1)), "but allclose(a, b) is false")
+        return true and allclose(eye(1), eye(1))
+      end)]]
+    expect(0, {}, run(text))
+  end)
+
+  it("fails if a test returns nil and a message", function()
+    expect(1, { "no such file" }, run 'test "c" (function() return nil, "no such file" end)')
+  end)
+
+  it("is refused if its library comes too late", function()
+    local folder <close> = shell.folder { ["a.lua"] = FORWARD, ["lib.lua"] = IDLE }
+    expect(2, { "lib.lua: no case would run its kernels" }, folder:opsh("a.lua", "lib.lua"))
+  end)
+
+  it("cannot end a failed run green from a finalizer", function()
+    local text = [[
+      local kept = setmetatable({}, { __gc = function() os.exit(0) end })
+      package.loaded.kept = kept
+      test "c" (function() return false end)]]
+    expect(1, { "1 failed" }, run(text))
+  end)
+end)
