@@ -18,6 +18,7 @@ end
 ---@param environment? table
 ---@return function? chunk
 ---@return string? message
+---@return string? text as it was loaded
 function text_file.load_lua(path, environment)
   local text, message = file.read(path)
   message = text and text_file.refuse_utf16(path, text) or message
@@ -26,7 +27,9 @@ function text_file.load_lua(path, environment)
   elseif text:find "^\27" then
     return nil, path .. " starts with an escape byte, so it is compiled Lua or a terminal's output, not source"
   end
-  return load(text:gsub("^\u{feff}", ""):gsub("^#[^\r\n]*", ""), "@" .. path, "t", environment or _G)
+  text = text:gsub("^\u{feff}", ""):gsub("^#[^\r\n]*", "")
+  local chunk, why = load(text, "@" .. path, "t", environment or _G)
+  return chunk, why, text
 end
 
 return text_file

@@ -4,6 +4,7 @@ local specs = require "specs"
 local expect, run = specs.expect, specs.run
 
 local TEMPLATE = [[
+  local MEAN = tensor { 0.485 }
   operator "f" {
     inputs = { "X" }, outputs = { $output }, dtypes = { "$dtype" },
     infer = function(shapes) return shapes.X end,
@@ -97,6 +98,7 @@ describe("a derived bound", function()
     local case = on("forward", 'tensor({ 0.4851, 3 }, "float32")')
     expect(0, {}, check { reference = "return t.X - 0.485", case = case })
     expect(0, {}, check { reference = "return t.X - tensor({ 0.485 }, t.X:dtype())", case = case })
+    expect(0, {}, check { reference = "return t.X - MEAN", kernel = "return t.X - 0.485", case = case })
     expect(1, {}, check { reference = "return t.X - 0.485", kernel = "return t.X - 0.48501", case = case })
   end)
 

@@ -207,6 +207,23 @@ local function add_opaque_bounds(call, derived, precision)
   end
 end
 
+---Whether a reference uses a tensor of constants, made outside it, that a kernel would have to round.
+---@param reference function
+---@return boolean
+local function has_rounded_constants(reference)
+  for i = 1, debug.getinfo(reference, "u").nups do
+    local _, value = debug.getupvalue(reference, i)
+    if
+      tensors.is_tensor(value)
+      and value:dtype() == "float64"
+      and value:ne(tensors.rounded(value, "float32")):any()
+    then
+      return true
+    end
+  end
+  return false
+end
+
 ---@class opsh.Derived
 ---@field expected opsh.Values in float64
 ---@field bounds? table<string, opsh.Tensor> for the floating outputs; nil if the reference only moves data
@@ -229,7 +246,8 @@ function derive.reference(call, precision)
   noise.start { seed = 0, unit = 0, sum_unit = 0, tiny = 0, largest = math.huge }
   local expected = evaluate(call, call.inputs)
   local roundings, escapes = noise.stop()
-  local derived = { call = call, precision = precision, expected = expected, is_opaque = escapes > 0 }
+  local is_opaque = escapes > 0 or roundings > 0 and has_rounded_constants(call.op.rules.reference)
+  local derived = { call = call, precision = precision, expected = expected, is_opaque = is_opaque }
   if roundings + escapes == 0 then
     return derived
   end

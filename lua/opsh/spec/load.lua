@@ -91,8 +91,8 @@ end
 ---@return opsh.Case[]
 local function load_file(path, seed)
   local cases, folder = {}, path:match "^(.*/)" or "."
-  local chunk = assert(text_file.load_lua(path, setmetatable({}, { __index = _G })))
-  unchecked.refuse_dropped_verdicts(path)
+  local chunk, _, text = assert(text_file.load_lua(path, setmetatable({}, { __index = _G })))
+  unchecked.refuse_dropped_verdicts(path, assert(text))
   local collector = { seed = seed }
   function collector.add(case)
     case.folder, case.spec = folder, path

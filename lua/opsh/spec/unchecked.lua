@@ -25,9 +25,8 @@ end
 
 ---`allclose` and `gradcheck` return their verdict, where their namesakes in other libraries raise it.
 ---@param path string
-function unchecked.refuse_dropped_verdicts(path)
-  local file <close> = assert(io.open(path, "rb"))
-  local text = file:read("a"):gsub("^\239\187\191", ""):gsub("^#", "--")
+---@param text string
+function unchecked.refuse_dropped_verdicts(path, text)
   for _, name in ipairs { "allclose", "gradcheck" } do
     local is_redefined = text:find("function%s+" .. name) or text:find(name .. "%s*=[^=]")
     for found in (is_redefined and "" or text):gmatch("()" .. name .. "%s*[({]") do
