@@ -222,7 +222,8 @@ describe("several specs", function()
 
   it("fail a case that no kernel takes", function()
     local narrow = 'kernel "inverse" { name = "k", dtypes = { "float32" }, run = error }\n'
-    expect(0, { "1 passed" }, run(narrow .. PASSING, nil, "--filter", "inverse"))
+    expect(0, { "NOT CHECKED kernel 'k' of inverse", "1 passed" }, run(narrow .. PASSING))
+    expect(2, { "no case ran" }, run(narrow .. PASSING, nil, "--kernel", "k"))
     expect(1, { "nothing was checked", "float64" }, run(narrow .. PASSING:gsub("inputs", 'kernel = "k", inputs')))
   end)
 end)

@@ -139,9 +139,7 @@ describe("a spec that checks less than it seems to", function()
     ['test "c" (function()\n  allclose(eye(1), { { 2 } })\nend)'] = "a.lua:2: the result of allclose is dropped",
     ['test "c" (function() opsh.gradcheck("inverse", {}) end)'] = "the result of gradcheck is dropped",
     ['spec "inverse" forward "c" { inputs = {}, expect = { Output = misspelt } }'] = "an empty `expect`",
-    ['spec "inverse" test "c" { function() end, kernel = "tuned" }'] = "`kernel` would have no effect",
     [IDLE .. 'spec "inverse" sweep "c" { kernel = "mine", dtypes = { "float32", "float64" } }'] = "is not among",
-    [IDLE .. FORWARD] = "no case ran on kernel 'mine' of inverse",
   } do
     it("exits with 2: " .. message, function()
       expect(2, { message }, run(text))

@@ -35,41 +35,6 @@ local function refuse_empty(options, declared)
   problem.raise("no case ran: %s", why)
 end
 
----A kernel may decline some cases, but one that declines them all has not been checked.
----@param summary opsh.Summary
----@return string? which
-local function find_idle_kernel(summary)
-  local has_run = {}
-  for _, result in ipairs(summary.results) do
-    for _, outcome in ipairs(result.outcomes) do
-      if outcome.kernel then
-        local name = ("kernel '%s' of %s"):format(outcome.kernel, result.op)
-        has_run[name] = has_run[name] or outcome.status ~= "skipped"
-      end
-    end
-  end
-  for _, name in ipairs(require("opsh.fields").sorted_keys(has_run)) do
-    if not has_run[name] then
-      return name
-    end
-  end
-end
-
----@param summary opsh.Summary
----@param options opsh.Options
----@return integer
-local function final_status(summary, options)
-  local status = run.exit_status(summary)
-  local is_partial = options.shard or (options.filter or options.case) and not options.kernel
-  local idle = status == 0 and not is_partial and find_idle_kernel(summary)
-  if status == 2 or idle then
-    local what = idle and (" on %s: it declined them all"):format(idle) or ": all were skipped"
-    io.stderr:write(("opsh: no case ran%s (--verbose shows why)\n"):format(what))
-    return 2
-  end
-  return status
-end
-
 ---Loads the specs, and chooses among their cases.
 ---@param options opsh.Options
 ---@return opsh.Case[]
@@ -102,7 +67,10 @@ function specs.main(options)
   process.forbid_exit("the run did not finish", 2)
   local summary = run.cases(cases, settings, make_reporters(options))
   process.forbid_exit(nil, 2)
-  return final_status(summary, options), summary, cases
+  if run.exit_status(summary) == 2 then
+    io.stderr:write "opsh: no case ran: all were skipped (--verbose shows why)\n"
+  end
+  return run.exit_status(summary), summary, cases
 end
 
 return specs

@@ -46,6 +46,25 @@ local function count_lines(summary)
   return ("%s%d passed, %d failed%s\n"):format(before, summary.passed, summary.failed, after)
 end
 
+---Other kernels passed those cases, which says nothing of these.
+---@param summary opsh.Summary
+---@return string
+local function idle_kernel_lines(summary)
+  local has_run, lines = {}, {}
+  for _, result in ipairs(summary.results) do
+    for _, outcome in ipairs(result.outcomes) do
+      if outcome.kernel then
+        local name = ("kernel '%s' of %s"):format(outcome.kernel, result.op)
+        has_run[name] = has_run[name] or outcome.status ~= "skipped"
+      end
+    end
+  end
+  for _, name in ipairs(require("opsh.fields").sorted_keys(has_run)) do
+    lines[#lines + 1] = not has_run[name] and ("NOT CHECKED %s: it declined every case\n"):format(plain(name)) or nil
+  end
+  return table.concat(lines)
+end
+
 ---@param is_verbose? boolean list every case
 ---@return opsh.Reporter
 function console.new(is_verbose)
@@ -87,7 +106,7 @@ function console.new(is_verbose)
     end
   end
   function reporter.finish(summary)
-    write(count_lines(summary))
+    write(idle_kernel_lines(summary) .. count_lines(summary))
   end
   return reporter
 end

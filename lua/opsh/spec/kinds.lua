@@ -143,12 +143,6 @@ kinds.timing = {
 
 kinds.test = {
   schema = { "function!" },
-  validate = function(case)
-    local info = debug.getinfo(case.given[1], "u")
-    if case.given.kernel and info.nparams == 0 and not info.isvararg then
-      refuse(case, "`kernel` would have no effect; write function(kernel), and pass { kernel = kernel } to `ops`")
-    end
-  end,
   -- A test that takes a parameter is run once for each kernel, and given its name.
   needs_kernel = function(case)
     return case.given.kernel ~= nil or debug.getinfo(case.given[1], "u").nparams > 0

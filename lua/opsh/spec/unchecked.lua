@@ -8,6 +8,8 @@ local unchecked = {}
 
 ---What most often stands before a call whose result is used; it spares asking the parser.
 local BEFORE_A_VALUE = { "[(=,{]%s*$", "%f[%w_]return%s+$", "%f[%w_]not%s+$", "%f[%w_]if%s+$" }
+---A call under `pcall` is there for the error that it may raise.
+BEFORE_A_VALUE[#BEFORE_A_VALUE + 1] = "pcall%s*%(%s*function%s*%(%)%s*$"
 
 ---Only where a statement starts can `local _ =` be put, and only in a comment or a string can `@`.
 ---@param text string
