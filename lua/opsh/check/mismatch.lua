@@ -1,6 +1,7 @@
 -- The report on values that differ: how many, the worst of them, and their pattern.
 
 local check = require "opsh.core.check"
+local fields = require "opsh.fields"
 local pattern = require "opsh.check.pattern"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -8,6 +9,8 @@ local values = require "opsh.values"
 local mismatch = {}
 
 local SHOWN_ELEMENTS = 3
+-- The analysis makes a dozen float64 copies, so a large tensor is taken in pieces.
+local PIECE_ELEMENTS = 1 << 18
 
 ---@param source opsh.Tensor
 ---@param flat integer
@@ -78,32 +81,66 @@ local function tabulate(rows)
   return lines
 end
 
+---What is known of the wrong elements so far.
+---@class opsh.Findings
+---@field worst { flat: integer, rank: number }[] the worst of each piece
+---@field lowest_ratio number
+---@field highest_ratio number
+
 ---Among equal shares, as where nothing is allowed, the larger error is the worse.
+---@param findings opsh.Findings
+---@param got opsh.Tensor a piece, in float64
+---@param expected opsh.Tensor likewise
+---@param shares opsh.Tensor
+---@param start integer the piece's flat index
+local function add_findings(findings, got, expected, shares, start)
+  local wrong, errors, ratios = shares:gt(1), (got - expected):abs(), got / expected
+  errors = tensors.where(errors:isnan(), math.huge, errors)
+  local ranks = tensors.where(shares:isfinite(), shares, 1e300 + errors:clamp(0, 1e16) * 1e284)
+  for _ = 1, math.min(wrong:sum(), SHOWN_ELEMENTS) do
+    local index = ranks:argmax()
+    table.insert(findings.worst, { flat = start + index, rank = ranks:get(index) })
+    ranks:set(index, 0)
+  end
+  findings.lowest_ratio = tensors.where(wrong, ratios, math.huge):minimum(findings.lowest_ratio):min()
+  findings.highest_ratio = tensors.where(wrong, ratios, -math.huge):maximum(findings.highest_ratio):max()
+end
+
+---@param shares opsh.Tensor
+---@return opsh.Tensor in two bytes each, with the wrong ones still above 1
+local function compact(shares)
+  return tensors.rounded(tensors.where(shares:gt(1), shares:maximum(1.01), shares), "bfloat16")
+end
+
 ---@param got opsh.Tensor
 ---@param expected opsh.Tensor
----@param shares opsh.Tensor
----@param count integer
----@return integer[]
-local function worst_elements(got, expected, shares, count)
-  local errors = (got:to "float64" - expected:to "float64"):abs()
-  errors = tensors.where(errors:isnan(), math.huge, errors)
-  local ranks = tensors.where(shares:isfinite(), shares, 1e300 + errors:clamp(0, 1e16) * 1e284):reshape(-1)
-  local worst = {}
-  for i = 1, count do
-    worst[i] = ranks:argmax()
-    ranks:set(worst[i], 0)
+---@param tolerance opsh.Tolerance
+---@return opsh.Findings
+---@return opsh.Tensor shares
+local function survey(got, expected, tolerance)
+  local findings, pieces = { worst = {}, lowest_ratio = math.huge, highest_ratio = -math.huge }, {}
+  for start = 0, got:numel() - 1, PIECE_ELEMENTS do
+    local function piece(whole)
+      return whole and whole:reshape(-1):slice(0, start, math.min(start + PIECE_ELEMENTS, got:numel()))
+    end
+    local a, b = piece(got), piece(expected)
+    local shares = check.shares(a, b, fields.merge(tolerance, { bound = piece(tolerance.bound) }))
+    if shares:gt(1):any() then
+      add_findings(findings, a:to "float64", b:to "float64", shares, start)
+    end
+    pieces[#pieces + 1] = got:numel() > PIECE_ELEMENTS and compact(shares) or shares
   end
-  return worst
+  table.sort(findings.worst, function(a, b)
+    return a.rank > b.rank or a.rank == b.rank and a.flat < b.flat
+  end)
+  return findings, tensors.concat(pieces):reshape(got:shape())
 end
 
 ---A wrong constant shows as one ratio throughout.
----@param got opsh.Tensor
----@param expected opsh.Tensor
----@param wrong opsh.Tensor
+---@param findings opsh.Findings
 ---@return string?
-local function common_ratio(got, expected, wrong)
-  local ratios = got:to "float64" / expected:to "float64"
-  local low, high = tensors.where(wrong, ratios, math.huge):min(), tensors.where(wrong, ratios, -math.huge):max()
+local function common_ratio(findings)
+  local low, high = findings.lowest_ratio, findings.highest_ratio
   if low == 0 and high == 0 then
     return "every wrong element is 0"
   elseif high - low <= 0.01 * math.min(math.abs(low - 1), math.abs(low)) and high < math.huge then
@@ -119,19 +156,19 @@ end
 ---@return string[] lines
 ---@return opsh.Heat
 function mismatch.report(slot, got, expected, tolerance, origin)
-  local shares = check.shares(got, expected, tolerance)
+  local findings, shares = survey(got, expected, tolerance)
   local wrong = shares:gt(1)
-  local count = wrong:to("int64"):sum()
+  local count = wrong:sum()
   local header = { "index", "got", "expected" }
   local rows = { values.is_float(got) and table.move({ "ULPs", "error", "allowed" }, 1, 3, 4, header) or header }
-  for _, flat in ipairs(worst_elements(got, expected, shares, math.min(count, SHOWN_ELEMENTS))) do
-    rows[#rows + 1] = row(got, expected, tolerance, flat)
+  for i = 1, math.min(count, SHOWN_ELEMENTS) do
+    rows[i + 1] = row(got, expected, tolerance, findings.worst[i].flat)
   end
   local lines = tabulate(rows)
   local summary = "%s (%s): %d of %d elements differ from %s"
   table.insert(lines, 1, summary:format(slot, values.describe(got), count, got:numel(), origin))
   local where = got:numel() > 1 and pattern.describe(wrong)
-  local ratio = count > 1 and values.is_float(got) and common_ratio(got, expected, wrong)
+  local ratio = count > 1 and values.is_float(got) and common_ratio(findings)
   if where or ratio then
     lines[#lines + 1] = "pattern: " .. (where and ratio and where .. "; " .. ratio or where or ratio)
   end

@@ -8,39 +8,37 @@ local HEAT_ROWS, HEAT_COLUMNS = 32, 64
 
 ---@param wrong opsh.Tensor bool
 ---@param axis integer
----@return integer[] the indices along `axis` that hold a wrong element
+---@return opsh.Tensor marks true for the indices along `axis` that hold a wrong element
 local function wrong_indices(wrong, axis)
-  local before, indices = 1, {}
+  local before = 1
   for earlier = 0, axis - 1 do
     before = before * wrong:size(earlier)
   end
-  for position, is_wrong in ipairs(wrong:reshape({ before, wrong:size(axis), -1 }):any(2):any(0):totable()) do
-    indices[#indices + 1] = is_wrong and position - 1 or nil
-  end
-  return indices
+  return wrong:reshape({ before, wrong:size(axis), -1 }):any(2):any(0)
 end
 
----@param indices integer[]
+---@param marks opsh.Tensor
+---@param first integer
+---@param count integer
 ---@return integer? nil unless they are evenly spaced
-local function spacing(indices)
-  local step = indices[2] - indices[1]
-  for i = 3, #indices do
-    if indices[i] - indices[i - 1] ~= step then
-      return nil
-    end
-  end
-  return step
+local function spacing(marks, first, count)
+  local step = count > 1 and marks:slice(0, first + 1):argmax() + 1 or 1
+  local last = first + (count - 1) * step
+  local is_even = last < marks:numel()
+    and marks:slice(0, first + 1, last + 1):reshape({ count - 1, step }):slice(1, step - 1):all()
+  return is_even and step or nil
 end
 
----@param indices integer[]
----@param size integer
+---@param marks opsh.Tensor
 ---@return string?
-local function describe_indices(indices, size)
-  local count, first, last = #indices, indices[1], indices[#indices]
-  local step = count > 1 and spacing(indices)
+local function describe_indices(marks)
+  local size, count, first = marks:numel(), marks:sum(), marks:argmax()
   if count == size then
     return nil
-  elseif count == 1 then
+  end
+  local step = spacing(marks, first, count)
+  local last = step and first + (count - 1) * step
+  if count == 1 then
     return last == size - 1 and "the last" or first == 0 and "the first" or ("index %d"):format(first)
   elseif step == 1 then
     return last == size - 1 and ("the last %d"):format(count)
@@ -57,9 +55,9 @@ end
 ---@param wrong opsh.Tensor bool, with some element set
 ---@return string?
 function pattern.describe(wrong)
-  local parts, is_several = {}, wrong:to("int64"):sum() > 1
+  local parts, is_several = {}, wrong:sum() > 1
   for axis = 0, wrong:rank() - 1 do
-    local words = describe_indices(wrong_indices(wrong, axis), wrong:size(axis))
+    local words = describe_indices(wrong_indices(wrong, axis))
     -- A lone element's index says it all, unless it ends the axis.
     words = (is_several or words == "the last") and words or nil
     parts[#parts + 1] = words and ("%s of axis %d"):format(words, axis)

@@ -1,5 +1,6 @@
 -- Goldens and baselines as text for people and for git: a summary, the values, and how two of them differ.
 
+local check = require "opsh.core.check"
 local goldens = require "opsh.store.goldens"
 local tensors = require "opsh.core.tensor"
 local text = require "opsh.report.text"
@@ -98,23 +99,37 @@ local function distance(old, new)
   return math.abs((a < 0) == (b < 0) and b - a or b - (a + 0.0)), math.abs(a + 0.0)
 end
 
+---@param old opsh.Tensor flat
+---@param new opsh.Tensor
+---@return opsh.Tensor in float64
+local function subtract(old, new)
+  local half = ({ int64 = "int32", uint64 = "uint32" })[old:dtype()]
+  if not half then
+    return old:to "float64" - new:to "float64"
+  end
+  -- Neighbouring 64-bit integers may be one float64, so their halves are subtracted apart.
+  local function subtract_halves(dtype, index)
+    local shape = { old:numel(), 2 }
+    local a, b = tensors.from_bytes(old:bytes(), dtype, shape), tensors.from_bytes(new:bytes(), dtype, shape)
+    return subtract(a:take(1, index), b:take(1, index))
+  end
+  return subtract_halves(half, 1) * 2 ^ 32 + subtract_halves("uint32", 0)
+end
+
 ---@param old opsh.Tensor
 ---@param new opsh.Tensor of the same type
 ---@return integer count how many elements differ in any bit
 ---@return { flat: integer, distance: number, size: number }[] worst the largest differences, largest first
 local function compare_elements(old, new)
-  local a, b, size = old:bytes(), new:bytes(), tensors.dtype_info(old:dtype()).size
-  local count, worst = 0, {}
-  for flat = 0, a == b and -1 or old:numel() - 1 do
-    if a:sub(flat * size + 1, flat * size + size) ~= b:sub(flat * size + 1, flat * size + size) then
-      local by, of = distance(tensors.element_text(old, flat), tensors.element_text(new, flat))
-      local rank = #worst + 1
-      while rank > 1 and worst[rank - 1].distance < by do
-        rank = rank - 1
-      end
-      table.insert(worst, rank, { flat = flat, distance = by, size = of })
-      count, worst[SHOWN_DIFFERENCES + 1] = count + 1, nil
-    end
+  old, new = old:reshape { old:numel() }, new:reshape { new:numel() }
+  local differs, gaps = check.shares(old, new, { rule = "bits" }):gt(1), subtract(old, new):abs()
+  local ranks = tensors.where(differs, tensors.where(gaps:isnan(), math.huge, gaps), -1)
+  local count, worst = differs:sum(), {}
+  for rank = 1, math.min(count, SHOWN_DIFFERENCES) do
+    local flat = ranks:argmax()
+    local by, of = distance(tensors.element_text(old, flat), tensors.element_text(new, flat))
+    worst[rank] = { flat = flat, distance = by, size = of }
+    ranks:set(flat, -1)
   end
   return count, worst
 end
