@@ -2,6 +2,7 @@
 
 local core = require "opsh.core.file"
 local lfs = require "lfs"
+local problem = require "opsh.problem"
 
 local file = {}
 
@@ -28,6 +29,13 @@ end
 ---@return string? message
 function file.write(path, content)
   return core.write(path, type(content) == "table" and content or { content })
+end
+
+---Raises a problem if there is none, as when it has been removed.
+---@return string
+function file.current_folder()
+  local folder, cause = lfs.currentdir()
+  return folder or problem.raise("cannot find the current folder: %s", cause:match "[^:]*$":sub(2))
 end
 
 ---Makes the folder and any missing ones above it.

@@ -16,6 +16,8 @@ static const size_t LARGE = (size_t)32 << 10;
 static const size_t HUGE_PAGES_FROM = (size_t)4 << 20;
 static const size_t MOST_SPARE_BYTES = (size_t)1 << 30;
 
+atomic_int memory_shortages;
+
 typedef struct {
     void *block;
     size_t size;
@@ -108,7 +110,10 @@ void *scratch_alloc(size_t size)
     if (size > PTRDIFF_MAX / 2) return NULL;
     size += sizeof(Spare) + CACHE_LINE;
     char *block = block_alloc(size);
-    if (!block) return NULL;
+    if (!block) {
+        memory_shortages++;
+        return NULL;
+    }
     char *scratch = block + sizeof(Spare);
     scratch += -(uintptr_t)scratch % CACHE_LINE;
     ((Spare *)scratch)[-1] = (Spare){block, size};

@@ -3,6 +3,11 @@
 
 #include "base/common.h"
 
+#include <stdatomic.h>
+
+/* How often Lua or a kernel has been refused memory. */
+extern atomic_int memory_shortages;
+
 /* realloc and free, for a caller that knows the size it asked for. Any thread may call them. */
 void *block_resize(void *block, size_t old_size, size_t new_size);
 void block_free(void *block, size_t size);

@@ -39,6 +39,17 @@ static void release(void *block, size_t size)
     spares[size_class(size)].count++;
 }
 
+/* After a refusal Lua collects its garbage and asks again. If that succeeds, there was no shortage. */
+static void *resize(void *block, size_t old_size, size_t new_size)
+{
+    static size_t refused_size;
+    void *resized = block_resize(block, old_size, new_size);
+    if (!resized) memory_shortages++;
+    if (resized && new_size == refused_size) memory_shortages--;
+    refused_size = resized ? 0 : new_size;
+    return resized;
+}
+
 void *allocate_for_lua(void *unused, void *block, size_t old_size, size_t new_size)
 {
     (void)unused;
@@ -46,10 +57,10 @@ void *allocate_for_lua(void *unused, void *block, size_t old_size, size_t new_si
         if (block) release(block, old_size);
         return NULL;
     }
-    if (new_size > SMALL) return block_resize(block, old_size, new_size);
+    if (new_size > SMALL) return resize(block, old_size, new_size);
     size_t class = size_class(new_size);
     Spare *spare = spares[class].first;
-    if (block || !spare) return block_resize(block, old_size, class * STEP);
+    if (block || !spare) return resize(block, old_size, class * STEP);
     spares[class].first = spare->next;
     spares[class].count--;
     return spare;

@@ -101,7 +101,8 @@ static int guard_input(lua_State *L)
     Tensor *view = push_slot(L, ROLE_INPUT);
     memmove(view->data, to_tensor(L, 2)->data, tensor_bytes(view));
     view->read_only = true;
-    if (guarded_count > number && is_protected) guard_protect(&guarded_buffers[number], true);
+    if (guarded_count > number && is_protected && !guard_protect(&guarded_buffers[number], true))
+        raise_message(L, "not enough memory to write-protect an input");
     return 1;
 }
 
@@ -201,7 +202,10 @@ static int guard_finish(lua_State *L)
     lua_rawgetp(L, LUA_REGISTRYINDEX, &anchors_key);
     for (int i = guarded_count - 1; i >= 0; i--) {
         GuardedBuffer *buffer = &guarded_buffers[i];
-        guard_protect(buffer, false);
+        if (!guard_protect(buffer, false)) { /* the next call must map another arena */
+            lua_pushnil(L);
+            lua_rawseti(L, -2, i + 1);
+        }
         const char *damage = guard_find_damage(buffer);
         if (!damage) damage = find_change(i);
         if (damage) guard_describe(buffer, damage, "wrote", fault, sizeof fault);

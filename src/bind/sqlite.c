@@ -29,7 +29,7 @@ static int push_failure(lua_State *L, sqlite3 *connection)
 {
     int code = sqlite3_errcode(connection);
     int cause = code == SQLITE_CANTOPEN || code == SQLITE_IOERR ? sqlite3_system_errno(connection) : 0;
-    const char *message = sqlite3_errmsg(connection);
+    const char *message = code == SQLITE_NOMEM ? "not enough memory" : sqlite3_errmsg(connection);
     lua_pushnil(L);
     lua_pushfstring(L, cause ? "%s (%s)" : "%s", message, strerror(cause));
     return 2;

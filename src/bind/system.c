@@ -1,4 +1,5 @@
-/* opsh.core.system: the clock, the instruction set and the threads. */
+/* opsh.core.system: the clock, the instruction set, the threads and memory. */
+#include "base/blocks.h"
 #include "base/clock.h"
 #include "base/isa.h"
 #include "base/parallel.h"
@@ -36,6 +37,12 @@ static int system_cores(lua_State *L)
     return 1;
 }
 
+static int system_shortages(lua_State *L)
+{
+    lua_pushinteger(L, memory_shortages += (int)luaL_optinteger(L, 1, 0));
+    return 1;
+}
+
 static int system_is_terminal(lua_State *L)
 {
     lua_pushboolean(L, isatty((int)luaL_checkinteger(L, 1)));
@@ -49,6 +56,7 @@ static int open_system(lua_State *L)
         {"isa", system_isa},
         {"threads", system_threads},
         {"cores", system_cores},
+        {"shortages", system_shortages},
         {"is_terminal", system_is_terminal},
         {NULL, NULL},
     };

@@ -3,6 +3,7 @@
 #include "bind/file.h"
 #include "bind/module.h"
 
+#include <errno.h>
 #include <zip.h>
 #include <zlib.h>
 
@@ -144,10 +145,13 @@ static int zip_open_archive(lua_State *L)
     const char *path = check_path(L, 1);
     Archive *archive = push_archive(L);
     int code = 0;
+    errno = 0;
     /* ZIP_CHECKCONS is left out: it refuses the sound archives of some writers. Checksums still count.
      */
     archive->zip = zip_open(path, ZIP_RDONLY, &code);
     if (archive->zip) return 1;
+    /* libzip takes a directory that it has no memory to read for none. */
+    if (errno == ENOMEM) raise_cause(L, "not enough memory");
     zip_error_t cause;
     zip_error_init_with_code(&cause, code);
     Error error;

@@ -57,12 +57,12 @@ void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, s
     memset(buffer->data + buffer->bytes, buffer->poison, margin_after(buffer));
 }
 
-void guard_protect(GuardedBuffer *buffer, bool is_protected)
+bool guard_protect(GuardedBuffer *buffer, bool is_protected)
 {
-    if (buffer->is_protected == is_protected) return;
+    if (buffer->is_protected == is_protected) return true;
     size_t used = whole_pages((size_t)(buffer->data - buffer->arena->start) + buffer->bytes);
-    mprotect(buffer->arena->start, used, is_protected ? PROT_READ : PROT_READ | PROT_WRITE);
     buffer->is_protected = is_protected;
+    return mprotect(buffer->arena->start, used, is_protected ? PROT_READ : PROT_READ | PROT_WRITE) == 0;
 }
 
 const char *guard_find_damage(const GuardedBuffer *buffer)

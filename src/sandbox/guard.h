@@ -40,8 +40,8 @@ size_t guard_capacity(size_t bytes, size_t alignment);
  * past a page boundary. */
 void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, size_t skew);
 
-/* Makes writes to the buffer fault, or allows them again. */
-void guard_protect(GuardedBuffer *buffer, bool is_protected);
+/* Makes writes to the buffer fault, or allows them again. False if the system has no memory for that. */
+bool guard_protect(GuardedBuffer *buffer, bool is_protected);
 
 /* The nearest byte of the margins that was overwritten, or NULL. */
 const char *guard_find_damage(const GuardedBuffer *buffer);

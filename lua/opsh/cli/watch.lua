@@ -2,7 +2,7 @@
 
 local changes = require "opsh.core.changes"
 local fields = require "opsh.fields"
-local lfs = require "lfs"
+local file = require "opsh.file"
 local shell = require "opsh.shell"
 local text = require "opsh.report.text"
 local watch_log = require "opsh.cli.watch_log"
@@ -96,7 +96,7 @@ function watch.take_over(options)
     local known = fields.merge(run_round(options), specs)
     print "Watching for changes; Ctrl-C stops."
     io.stdout:flush()
-    local path, here = await_change(known, paths), lfs.currentdir() .. "/"
+    local path, here = await_change(known, paths), file.current_folder() .. "/"
     print(
       ("\n%s changed; running again."):format(text.line(path:sub(1, #here) == here and path:sub(#here + 1) or path))
     )

@@ -105,7 +105,7 @@ end
 function compile.library(source, flags)
   local variable, default = table.unpack(COMPILERS[source:match "%.(%a+)$"])
   local command = shell.split((os.getenv(variable) or ""):match "%S.*" or default)
-  local identity = { lfs.currentdir(), program_identity(command[1]) }
+  local identity = { file.current_folder(), program_identity(command[1]) }
   table.move({ "-O2", "-g", "-shared", "-fPIC", (source:gsub("^[-@]", "./%0")) }, 1, 5, #command + 1, command)
   table.move(flags, 1, #flags, #command + 1, command)
   for i, name in ipairs(SEARCH_VARIABLES) do

@@ -45,7 +45,7 @@ end
 ---@param path string
 ---@return string
 local function absolute(path)
-  return path:find "^/" and path or lfs.currentdir() .. "/" .. path
+  return path:find "^/" and path or require("opsh.file").current_folder() .. "/" .. path
 end
 
 ---@type table<string, { version: string, spelling: string }>
@@ -73,7 +73,7 @@ local function locate(path, cflags)
   end
   native.files[absolute(path)] = true
   if not is_there then
-    error(("%s: no such file (in %s)"):format(path, lfs.currentdir()), 0)
+    error(("%s: no such file (in %s)"):format(path, require("opsh.file").current_folder()), 0)
   elseif is_source then
     local flags = type(cflags) == "table" and cflags or require("opsh.shell").split(cflags --[[@as string?]] or "")
     local library, dependencies = compile.library(path, flags)

@@ -9,7 +9,7 @@ local restart
 ---Says that nothing has happened yet that could not happen again.
 ---@param arguments string[] the program's name at 0
 function sanitizer.allow_restart(arguments)
-  restart = { arguments = arguments, folder = require("lfs").currentdir() }
+  restart = { arguments = arguments, folder = require("opsh.file").current_folder() }
 end
 
 ---@param path string

@@ -1,7 +1,7 @@
 -- Workflow commands, which GitHub Actions shows on the spec's line in a pull request.
 
 local explain = require "opsh.report.explain"
-local lfs = require "lfs"
+local file = require "opsh.file"
 local output = require "opsh.report.output"
 local text = require "opsh.report.text"
 
@@ -20,8 +20,8 @@ end
 ---@param path string
 ---@return string
 local function from_workspace(path)
-  local absolute = path:find "^/" and path or lfs.currentdir() .. "/" .. path:gsub("^%./", "")
-  local root = (os.getenv "GITHUB_WORKSPACE" or lfs.currentdir()) .. "/"
+  local absolute = path:find "^/" and path or file.current_folder() .. "/" .. path:gsub("^%./", "")
+  local root = (os.getenv "GITHUB_WORKSPACE" or file.current_folder()) .. "/"
   return absolute:sub(1, #root) == root and absolute:sub(#root + 1) or path
 end
 

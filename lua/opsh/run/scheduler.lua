@@ -6,6 +6,7 @@
 
 local declare = require "opsh.spec.declare"
 local endings = require "opsh.sandbox.ending"
+local file = require "opsh.file"
 local lfs = require "lfs"
 local native = require "opsh.core.native"
 local process = require "opsh.core.process"
@@ -17,7 +18,8 @@ local workers = require "opsh.sandbox.worker"
 
 local scheduler = {}
 
-local MOST_BATCHED = 256
+-- A fork takes time in proportion to all the cases, so a long run has larger batches, not more of them.
+local USUAL_BATCH, MOST_BATCHES = 256, 128
 
 ---@param unit opsh.Unit
 ---@return opsh.CaseRunner
@@ -25,12 +27,21 @@ function scheduler.runner_of(unit)
   return (require("opsh.cases." .. unit.case.kind))
 end
 
+---Checks pass over some errors, such as a reference's at a moved input, and accept a kernel's error that matches the
+---reference's. So whatever they found without enough memory is void.
+---@param found opsh.Verdict
+---@return opsh.Verdict
+local function short_of_memory(found)
+  local lines = found.status == "failed" and found.lines or {}
+  return verdicts.failed("memory", { "there was not enough memory to check this case", table.unpack(lines) })
+end
+
 ---@param unit opsh.Unit
 ---@param settings opsh.Settings
 ---@param home string
 ---@return opsh.Verdict
 local function run_unit(unit, settings, home)
-  local case, started = unit.case, system.clock()
+  local case, started, shortages = unit.case, system.clock(), system.shortages()
   registry.enter(case.scope)
   assert(lfs.chdir(home) and lfs.chdir(case.folder or "."))
   declare.seed(case)
@@ -40,6 +51,9 @@ local function run_unit(unit, settings, home)
     verdict = verdicts.failed("error", "%s", source.text(verdict):match "%S" and source.text(verdict) or "error")
   elseif verdict.status == "passed" and endings.is_sanitizer_report(process.output()) then
     verdict = verdicts.failed("sanitizer", "a sanitizer reported an error")
+  end
+  if system.shortages() ~= shortages and case.kind ~= "test" then -- a test may run out on purpose
+    verdict = short_of_memory(verdict)
   end
   verdict.printed, verdict.seconds = verdict.printed or process.output(), system.clock() - started
   process.rewind_output(0)
@@ -55,7 +69,7 @@ end
 ---@param batch opsh.Batch
 ---@param settings opsh.Settings
 local function work(batch, settings)
-  local entries, home = native.entries(), lfs.currentdir()
+  local entries, home = native.entries(), file.current_folder()
   declare.collect(nil)
   for i = batch.next, #batch.units do
     local verdict = run_unit(batch.units[i], settings, home)
@@ -70,7 +84,8 @@ end
 ---@param units opsh.Unit[]
 ---@return opsh.Batch[]
 local function make_batches(units)
-  local size, batches, open = math.min(MOST_BATCHED, #units // 8 + 1), {}, nil
+  local size = math.max(math.min(USUAL_BATCH, #units // 8 + 1), #units // MOST_BATCHES)
+  local batches, open = {}, nil
   for _, unit in ipairs(units) do
     local runner = scheduler.runner_of(unit)
     local is_alone = runner.is_long or runner.is_exclusive

@@ -2,6 +2,7 @@
 
 local codec = require "opsh.sandbox.codec"
 local process = require "opsh.core.process"
+local system = require "opsh.core.system"
 
 local workers = {}
 
@@ -81,7 +82,8 @@ end
 ---@return string? printed
 function workers.isolate(work, time_limit)
   local worker <close> = workers.start(function()
-    workers.send { result = work(), printed = process.output() }
+    local shortages, result = system.shortages(), work()
+    workers.send { result = result, printed = process.output(), shortages = system.shortages() - shortages }
   end, time_limit)
   while true do
     local _, messages = workers.wait { worker }
@@ -89,6 +91,7 @@ function workers.isolate(work, time_limit)
       local ending = worker.handle:ending()
       return nil, ending, ending.printed
     elseif messages[1] then
+      system.shortages(messages[1].shortages)
       return messages[1].result, nil, messages[1].printed
     end
   end

@@ -72,7 +72,7 @@ end
 ---@param chunk function
 ---@param folder string
 local function run_in(chunk, folder)
-  local home, loaded = lfs.currentdir(), require("opsh.fields").merge(package.loaded)
+  local home, loaded = require("opsh.file").current_folder(), require("opsh.fields").merge(package.loaded)
   assert(lfs.chdir(folder))
   local ok, raised = xpcall(chunk, explain)
   for name in pairs(package.loaded) do

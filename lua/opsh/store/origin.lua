@@ -1,6 +1,6 @@
 -- Where a record came from: its spec's path from the database's folder, which is the same in every checkout.
 
-local lfs = require "lfs"
+local file = require "opsh.file"
 
 local origin = {}
 
@@ -8,7 +8,7 @@ local origin = {}
 ---@return string[]
 local function absolute_steps(path)
   local steps = {}
-  for step in (path:find "^/" and path or lfs.currentdir() .. "/" .. path):gmatch "[^/]+" do
+  for step in (path:find "^/" and path or file.current_folder() .. "/" .. path):gmatch "[^/]+" do
     if step == ".." then
       steps[#steps] = nil
     elseif step ~= "." then

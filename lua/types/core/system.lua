@@ -19,6 +19,11 @@ function system.threads(count) end
 ---@return integer
 function system.cores() end
 
+---How often this process has run out of memory, after adding those of a worker if they are given.
+---@param more? integer
+---@return integer
+function system.shortages(more) end
+
 ---@param descriptor integer
 ---@return boolean
 function system.is_terminal(descriptor) end

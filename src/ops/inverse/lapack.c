@@ -1,9 +1,12 @@
 #include "ops/inverse/lapack.h"
 
+#include "base/blocks.h"
+
 #include <lapacke.h>
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* Weak, because the LAPACK that is loaded need not be OpenBLAS, nor use OpenMP. */
 __attribute__((weak)) int openblas_get_num_threads(void);
@@ -30,6 +33,20 @@ static int exchange_blas_threads(int count)
         openblas_set_num_threads(count);
     }
     return old;
+}
+
+/* OpenBLAS maps a buffer at its first call and keeps it. If that fails, it tries again for ever. */
+static const size_t OPENBLAS_BUFFER_BYTES = (size_t)129 << 20;
+static atomic_bool has_been_called;
+
+bool lapack_has_room(void)
+{
+    if (has_been_called) return true;
+    void *room =
+        mmap(NULL, OPENBLAS_BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED) return munmap(room, OPENBLAS_BUFFER_BYTES) == 0;
+    memory_shortages++;
+    return false;
 }
 
 size_t lapack_work_bytes(int64_t n)
@@ -76,6 +93,7 @@ bool lapack_invert(double *matrix, int64_t n, void *work)
         regular = LAPACKE_dgetri_work(LAPACK_COL_MAJOR, order, matrix, order, pivots, work, work_count) == 0;
     }
     exchange_blas_threads(threads);
+    has_been_called = true;
     pthread_mutex_unlock(&lock);
     return regular;
 }
