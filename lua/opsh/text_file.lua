@@ -4,6 +4,8 @@ local file = require "opsh.file"
 
 local text_file = {}
 
+local NOT_ASCII = "near a character that is not ASCII, such as a no-break space or a curly quote"
+
 ---Lua and the compiler would only stumble over its first bytes.
 ---@param path string
 ---@param text string
@@ -29,7 +31,7 @@ function text_file.load_lua(path, environment)
   end
   text = text:gsub("^\u{feff}", ""):gsub("^#[^\r\n]*", "")
   local chunk, why = load(text, "@" .. path, "t", environment or _G)
-  return chunk, why, text
+  return chunk, why and why:gsub("near '<\\[12]%d%d>'$", NOT_ASCII), text
 end
 
 return text_file

@@ -37,6 +37,10 @@ b]]) end)
     end)
   end
 
+  it("is told of a stray character that a web page put in", function()
+    expect(2, { "a.lua:2: ", "not ASCII, such as a no-break space" }, specs.run '\nspec\u{a0}"inverse"')
+  end)
+
   it("is refused as UTF-16, in either byte order and without a mark", function()
     for _, form in ipairs { { "\xff\xfe", "%0\0" }, { "\xfe\xff", "\0%0" }, { "", "%0\0" } } do
       local text = form[1] .. ("int f;\n"):gsub(".", form[2])

@@ -49,6 +49,7 @@ end
 local function request(name)
   local n, m = random(0, 5), random(5)
   local square, rows = floats { n, m, m }, floats { n, m }
+  square = random(2) == 1 and square or square + eye(m, square:dtype()) * 9
   if name:find "^inverse" then
     return name == "inverse" and { Input = square } or { Output = square, dOutput = square:copy() }, {}
   elseif name:find "^reverse" then
@@ -65,7 +66,7 @@ local function request(name)
   elseif ops[name].folder then
     return { X = rows, Y = any({ m }, rows:dtype()) }, { axis = -1 }
   end
-  return { X = rows }, { axes = { 1 } }
+  return { X = rows, dOut = name == "twice_grad" and rows or nil }, { axes = { 1 } }
 end
 
 local function builtin()
@@ -126,9 +127,17 @@ local ARGUMENTS = {
   ["element_text digest swap_bytes normalize_bools poison heatmap"] = function() return any(), integer() end,
   ["opsh.tensor.save"] = function() return choose { "a.npz", "a.safetensors" }, { a = any(), b = any() } end,
   ["opsh.tensor.load opsh.core.zip.open"] = function() return "sound.npz" end,
-  ["tensor:get tensor:set"] = function(t) return table.unpack(zeros(t:rank() + random(0, 1)):totable()) end,
+  ["tensor:get"] = function(t) return table.unpack(zeros(t:rank()):totable()) end,
+  ["tensor:set"] = function(t) return table.unpack(zeros(t:rank() + 1):totable()) end,
+  ["abs sign floor ceil round trunc sqrt exp expm1 log log1p tanh erf sin cos isnan isfinite"] = function() end,
+  ["array:get select read progress forbid_exit"] = function() return random(0, 2) end,
+  with_lengths = function(t) return { { 0, 2 }, { 0, t:shape()[1] } } end,
+  swap_random = OBJECTS.random,
+  round_toward = function() return choose { "nearest", "up", "down" } end,
+  isa = function() return choose { "baseline", "avx2" } end,
+  ["opsh.core.timing.load"] = function() return "cache" end,
   ["reshape broadcast_to"] = function(t) return choose { { -1 }, { 1, table.unpack(t:shape()) }, shape() } end,
-  ["with_lengths with_offsets"] = function(t) return { { 0, 2 }, { 0, 0, t:shape()[1] } } end,
+  with_offsets = function(t) return { { 0, 2 }, { 0, 0, t:shape()[1] } } end,
   ["transpose slice clamp"] = function() return integer(), random(0, 1), random(0, 2) end,
   ["sum mean max min any all argmax argmin cumsum tensor:size"] = function() return random(-1, 1), random(2) == 1 end,
   permute = function(t) return tensors.random(random(9)):permutation(t:rank()):totable() end,
@@ -165,7 +174,7 @@ local ARGUMENTS = {
   place = function() return any(), 64, random(2) == 1 end,
   ["opsh.core.op.run builtin"] = planned,
   ["opsh.core.op.plan opsh.core.op.infer"] = function() local op = builtin() return op.handle, request(op.name) end,
-  ["operator:plan"] = function(op) return request(op.name) end,
+  ["operator:plan operator:infer operator:__call"] = function(op) return request(op.name) end,
   caller = function() return ops.twice.handle, twice end,
   vary = function() return ops.inverse.handle, kernel_name(), { eye(2) }, {}, "Input", reals(4, 2), "Output" end,
   define = function()
@@ -189,7 +198,7 @@ local ARGUMENTS = {
   golden = function() return "a", { inputs = function() return { X = reals(2) } end, attrs = { scale = 2 } } end,
   sweep = function() return "a", { dtypes = { "float64" }, largest = 2 } end,
   timing = function() return "a", { inputs = { X = reals(2) }, against = "reference", limit = 2 } end,
-  test = function() return "a", { os.time, kernel = "mine" } end,
+  test = function() return "a", { os.clock, kernel = "mine" } end,
 }
 
 local arguments_by_name = {}
