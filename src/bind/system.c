@@ -39,7 +39,8 @@ static int system_cores(lua_State *L)
 
 static int system_shortages(lua_State *L)
 {
-    lua_pushinteger(L, memory_shortages += (int)luaL_optinteger(L, 1, 0));
+    atomic_fetch_add(&memory_shortages, (int)luaL_optinteger(L, 1, 0));
+    lua_pushinteger(L, atomic_load(&memory_shortages));
     return 1;
 }
 

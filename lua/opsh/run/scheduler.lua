@@ -68,8 +68,9 @@ end
 
 ---@param batch opsh.Batch
 ---@param settings opsh.Settings
-local function work(batch, settings)
-  local entries, home = native.entries(), file.current_folder()
+---@param home string
+local function work(batch, settings, home)
+  local entries = native.entries()
   declare.collect(nil)
   for i = batch.next, #batch.units do
     local verdict = run_unit(batch.units[i], settings, home)
@@ -126,8 +127,9 @@ function Pool:start(batch)
   for i = 1, batch.next == 1 and #batch.units or 0 do
     self.schedule.prepare(batch.units[i])
   end
+  local home = file.current_folder()
   local worker = workers.start(function()
-    work(batch, self.schedule.settings)
+    work(batch, self.schedule.settings, home)
   end)
   table.insert(self.running, worker)
   self.batch_of[worker], batch.is_retiring = batch, false
