@@ -31,7 +31,8 @@ test-lapacks: all $(BUILD)/core_test | $(UNPACKED)/lapacks
 test-aarch64: | $(UNPACKED)/aarch64 $(UNPACKED)/qemu
 	@tools/setup.sh install build test aarch64
 	@$(as_aarch64) $(MAKE) all $(BUILD)/aarch64/core_test BUILD=$(BUILD)/aarch64
-	@$(as_aarch64) $(MAKE) -j1 $(AARCH64) BUILD=$(BUILD)/aarch64 TESTS="--filter-out Debian.package $(TESTS)"
+	@$(as_aarch64) $(MAKE) -j1 $(AARCH64) BUILD=$(BUILD)/aarch64 FAULT_SECONDS=60 \
+		TESTS="--filter-out Debian.package $(TESTS)"
 
 $(UNPACKED)/lapacks:
 	@tools/portability/unpack.sh $@ $(HOST_ARCHITECTURE) libopenblas0-pthread libopenblas0-serial liblapack3 libblas3

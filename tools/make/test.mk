@@ -3,6 +3,8 @@
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=undefined
 # Extra arguments for busted, such as one test file.
 TESTS ?=
+# The limit on one call of a planted kernel; one of them hangs.
+FAULT_SECONDS ?= 3
 
 .PHONY: test test-c test-lua test-specs test-faults test-sanitized
 
@@ -22,7 +24,7 @@ test-specs: all
 
 # Every planted bug must be caught, and no sound kernel refused.
 test-faults: all
-	tools/score.sh $(BUILD)/opsh lua/test/faults --timeout 3
+	tools/score.sh $(BUILD)/opsh lua/test/faults --timeout $(FAULT_SECONDS)
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" TUNED_FLAGS=-O1
