@@ -88,3 +88,20 @@ describe("under caps on memory and time", function()
     end
   end)
 end)
+
+describe("a golden that is too large to store", function()
+  it("fails its case alone", function()
+    local folder <close> = shell.folder {
+      ["a.lua"] = [[
+        require("opsh.store.goldens").most_bytes = 80
+        spec "reverse"
+        golden "fits" { inputs = { X = arange(10) }, attrs = { axis = 0 } }
+        golden "too large" { inputs = { X = arange(11) }, attrs = { axis = 0 } }
+      ]],
+    }
+    local status, output = folder:opsh("a.lua", "--update")
+    assert.equal(1, status, output)
+    shell.holds(output, "Out takes 88 bytes, and a golden's tensor may take 80", "1 passed, 1 failed")
+    assert.same({ 0, "golden reverse/golden/fits: Out float64 [10]\n" }, { folder:opsh("golden", "list") })
+  end)
+end)

@@ -5,6 +5,7 @@ local compare = require "opsh.check.compare"
 local fingerprint = require "opsh.cases.fingerprint"
 local forward = require "opsh.check.forward"
 local oracles = require "opsh.check.oracle"
+local values = require "opsh.values"
 local verdicts = require "opsh.check.verdict"
 
 ---@param unit opsh.Unit
@@ -49,6 +50,19 @@ local function compare_with_reference(unit, call, oracle)
   return common.require_evidence(verdict, unit.case), attempts
 end
 
+---@param outputs opsh.Values
+---@return opsh.Verdict? failure
+local function refuse_oversized(outputs)
+  for name, value in pairs(outputs) do
+    for _, leaf in ipairs(values.leaves(value)) do
+      local size, most = leaf:numel() * values.DTYPES[leaf:dtype()].size, require("opsh.store.goldens").most_bytes
+      if size > most then
+        return verdicts.failed("size", "%s takes %d bytes, and a golden's tensor may take %d", name, size, most)
+      end
+    end
+  end
+end
+
 ---@type opsh.CaseRunner
 return {
   prepare = function(unit, store)
@@ -57,8 +71,9 @@ return {
   run = function(unit, settings)
     local case = unit.case
     local call, verdict = common.plan(unit)
-    if not call then
-      return verdict
+    local oversized = call and refuse_oversized(call.outputs)
+    if not call or oversized then
+      return oversized or verdict
     end
     local oracle = oracles.consult(call, unit.kernel)
     if oracle.raised then

@@ -4,7 +4,10 @@ local origin = require "opsh.store.origin"
 local records = require "opsh.store.records"
 local tensors = require "opsh.core.tensor"
 
-local goldens = {}
+local goldens = {
+  -- Of one tensor. SQLite's limit on a row is 10^9 bytes.
+  most_bytes = 999000000,
+}
 
 ---@class opsh.Golden
 ---@field id string
