@@ -17,10 +17,10 @@ describe("an injected fault", function()
   for _, sample in ipairs {
     { "start", 8 },
     { "sound", 4 },
+    { "sound", 1000, "system" },
     { "wrong", 4 },
     { "create", 3 },
     { "update", 3 },
-    { "update", 1000, "system" },
     { "merge", 3 },
     { "merge", 1000, "kill" },
     { "prune", 2 },

@@ -40,12 +40,17 @@ static void refuse_finalizer(lua_State *L)
     if (lua_gc(L, LUA_GCISRUNNING) < 0) raise_message(L, "a finalizer cannot run a guarded kernel");
 }
 
+/* Inputs have arenas of their own, so a writable tensor that outlives its call is never protected. */
+static int arena_place(int number, Role role)
+{
+    return 2 * number + (role == ROLE_INPUT ? 1 : 2);
+}
+
 /* Pushes the next buffer's arena, replacing it if it is too small. Tensors that point into the old one keep
- * it alive. Inputs have arenas of their own, so a writable tensor that outlives its call is never protected.
- */
+ * it alive. */
 static Arena *push_arena(lua_State *L, int anchors, Role role, size_t capacity)
 {
-    int place = 2 * guarded_count + (role == ROLE_INPUT ? 1 : 2);
+    int place = arena_place(guarded_count, role);
     lua_rawgeti(L, anchors, place);
     Arena *arena = lua_touserdata(L, -1);
     if (arena && arena->capacity >= capacity) return arena;
@@ -204,7 +209,7 @@ static int guard_finish(lua_State *L)
         GuardedBuffer *buffer = &guarded_buffers[i];
         if (!guard_protect(buffer, false)) { /* the next call must map another arena */
             lua_pushnil(L);
-            lua_rawseti(L, -2, i + 1);
+            lua_rawseti(L, -2, arena_place(i, call.roles[i]));
         }
         const char *damage = guard_find_damage(buffer);
         if (!damage) damage = find_change(i);

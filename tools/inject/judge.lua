@@ -9,7 +9,7 @@ local judge = {}
 local KILLED = 128 + 9
 
 -- By fault: an error must hold one of these.
-local MEMORY = { "enough memory", "out of memory", "Cannot allocate memory" }
+local MEMORY = { "enough memory", "out of memory", "Out of memory", "Cannot allocate memory" }
 local DISK = { "disk is full", "disk I/O error", "No space left" }
 local CAUSES = {
   memory = MEMORY,
