@@ -59,7 +59,8 @@ void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, s
 
 bool guard_protect(GuardedBuffer *buffer, bool is_protected)
 {
-    if (buffer->is_protected == is_protected) return true;
+    /* An emulator may refuse to protect no bytes. */
+    if (buffer->is_protected == is_protected || buffer->bytes == 0) return true;
     size_t used = whole_pages((size_t)(buffer->data - buffer->arena->start) + buffer->bytes);
     buffer->is_protected = is_protected;
     return mprotect(buffer->arena->start, used, is_protected ? PROT_READ : PROT_READ | PROT_WRITE) == 0;
