@@ -27,12 +27,12 @@ test-lapacks: all $(BUILD)/core_test | $(UNPACKED)/lapacks
 		$(BUILD)/opsh spec/inverse.lua lua/test/libraries/blas.lua || exit; \
 	done
 
-# A Debian package cannot name libraries that dpkg did not install.
+# A Debian package cannot name libraries that dpkg did not install, and a cap on memory would count the emulator's.
 test-aarch64: | $(UNPACKED)/aarch64 $(UNPACKED)/qemu
 	@tools/setup.sh install build test aarch64
 	@$(as_aarch64) $(MAKE) all $(BUILD)/aarch64/core_test BUILD=$(BUILD)/aarch64
 	@$(as_aarch64) $(MAKE) -j1 $(AARCH64) BUILD=$(BUILD)/aarch64 FAULT_SECONDS=60 \
-		TESTS="--filter-out Debian.package $(TESTS)"
+		TESTS="--filter-out Debian.package --filter-out under.caps $(TESTS)"
 
 $(UNPACKED)/lapacks:
 	@tools/portability/unpack.sh $@ $(HOST_ARCHITECTURE) libopenblas0-pthread libopenblas0-serial liblapack3 libblas3
