@@ -35,7 +35,10 @@ end
 ---@return string
 function file.current_folder()
   local folder, cause = lfs.currentdir()
-  return folder or problem.raise("cannot find the current folder: %s", cause:match "[^:]*$":sub(2))
+  if not folder then
+    problem.raise("cannot find the current folder: %s", cause:match "[^:]*$":sub(2))
+  end
+  return folder
 end
 
 ---Makes the folder and any missing ones above it.

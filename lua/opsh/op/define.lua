@@ -181,8 +181,10 @@ local function check_defaults(op)
     end
   end
   local ok, raised = pcall(core.infer, op.handle, shapes, attrs)
-  if not ok then
+  if require("opsh.op.errors").is(raised) then
     source.raise(nil, "operator %s: the default of %s", op.name, raised.message)
+  elseif not ok then
+    error(raised, 0)
   end
 end
 
