@@ -14,7 +14,7 @@ portability:
 	@$(MAKE) test-lapacks
 	@$(MAKE) test-aarch64
 
-# The tests compile their kernels with $CC too.
+# The Lua tests compile their kernels with $CC too.
 test-clang:
 	@tools/setup.sh install clang
 	@$(MAKE) lint-warnings test BUILD=$(BUILD)/clang CC=clang CXX=clang++
