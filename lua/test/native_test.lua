@@ -64,6 +64,7 @@ describe("a C prototype", function()
       ["void f(int (*g)(int))"] = "function pointer",
       ["void f(int); void g(int);"] = "one prototype",
       ["void f(int x"] = "not closed",
+      ["void *) f((int x)"] = "never opened",
       ["void f(int x,)"] = "type is missing",
       ["f(int x)"] = "return type",
       ["void f(int x = 1)"] = "cannot read it from '= 1)'",

@@ -32,7 +32,12 @@ describe("a sweep", function()
       )
     end
     local output = expect(0, {}, sweep("right(x, y, n);", "supports = function(t) return t.X:numel() > 9 end"))
-    assert.truthy(output:find "[1-9]%d+ cases ran, [1-9]%d+ declined by `supports`")
+    assert.truthy(output:find ": [1-9]%d+ cases ran, [1-9]%d+ declined by `supports`")
+  end)
+
+  it("runs small cases again after the largest", function()
+    local spoilt = "static int large; large |= n > 4000; right(x, y, n); if (large && n && n < 99) *y = 7;"
+    expect(1, { "differ from the reference" }, sweep(spoilt))
   end)
 
   it("fails if it ran no case", function()

@@ -167,6 +167,8 @@ local function split(tokens)
     depth = depth + (item == "(" and 1 or item == ")" and -1 or 0)
     if item == "..." then
       error("a function with a variable number of arguments cannot be called", 0)
+    elseif depth < 0 then
+      error("a parenthesis is closed that was never opened", 0)
     elseif item == "(" and tokens[i - 1] == ")" then
       error("a function pointer cannot be passed; declare it as void * to pass nil", 0)
     elseif depth == 1 and (item == "(" or item == ",") then
