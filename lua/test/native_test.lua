@@ -65,6 +65,8 @@ describe("a C prototype", function()
       ["void f(int); void g(int);"] = "one prototype",
       ["void f(int x"] = "not closed",
       ["void *) f((int x)"] = "never opened",
+      ["void f(struct (*p)[1])"] = "a name is missing after 'struct'",
+      ["void __attribute__((int x)"] = "cannot read it from '__attribute__((",
       ["void f(int x,)"] = "type is missing",
       ["f(int x)"] = "return type",
       ["void f(int x = 1)"] = "cannot read it from '= 1)'",

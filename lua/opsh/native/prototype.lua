@@ -22,10 +22,11 @@ local word = (R("az", "AZ") + "_") * (R("az", "AZ", "09") + "_") ^ 0
 local comment = "/*" * (1 - P "*/") ^ 0 * "*/" + "//" * (1 - P "\n") ^ 0
 local blank = S " \t\r\n\f\v" + "\\" + "\u{a0}" + "\u{feff}" + comment
 local parenthesised, bracketed = balanced "()", balanced "[]"
-local attribute = (P "__attribute__" + "__declspec" + "__nonnull" + "__asm__") * blank ^ 0 * parenthesised
+local attribute_word = P "__attribute__" + "__declspec" + "__nonnull" + "__asm__"
+local attribute = attribute_word * blank ^ 0 * parenthesised
 local ignored = blank + attribute + #P "[[" * bracketed + '"C"'
 -- An array parameter is a pointer, whatever its brackets hold.
-local token = C(word) + bracketed * lpeg.Cc "[]" + C "..." + C(S "*(),;&")
+local token = C(word - attribute_word * blank ^ 0 * "(") + bracketed * lpeg.Cc "[]" + C "..." + C(S "*(),;&")
 local tokens_of = lpeg.Ct((ignored + token) ^ 0) * lpeg.Cp()
 
 ---@param words string
@@ -94,7 +95,9 @@ end
 local function read_declaration(tokens)
   local found, keywords, others = { stars = 0 }, {}, {}
   for i, item in ipairs(tokens) do
-    if item == "*" or item == "&" or (item == "[]" and tokens[i - 1] ~= "[]" and tokens[i - 1] ~= ")") then
+    if TAGS[item] and not (tokens[i + 1] or ""):find "^[%a_]" then
+      error(("a name is missing after '%s'"):format(item), 0)
+    elseif item == "*" or item == "&" or (item == "[]" and tokens[i - 1] ~= "[]" and tokens[i - 1] ~= ")") then
       found.stars = found.stars + 1
     elseif QUALIFIERS[item] then
       found.const = found.const or found.stars == 0 and item:find "const" ~= nil
