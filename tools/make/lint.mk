@@ -1,7 +1,7 @@
 # Formatters, linters and the type checker. `make format` rewrites what `make lint` would refuse.
 
 LINT_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opsh/linters
-LINT_C = $(sort $(shell find src tools -name '*.[ch]'))
+LINT_C = $(sort $(shell find src tools spec lua -name '*.[ch]'))
 LINT_LUA := lua spec src tools
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(LINT_C)))
 # An aarch64 package of lua-language-server cannot be counted on. The types that it checks are the same everywhere.
@@ -16,13 +16,11 @@ lint:
 	@$(if $(TYPE_CHECK),,echo "Lua's types were not checked; with lua-language-server on PATH, run: make lint-types")
 
 format:
-	@clang-format -i $(LINT_C) $(FIXTURE_C)
+	@clang-format -i $(LINT_C)
 	@$(with_linters) stylua $(LINT_LUA)
 
-FIXTURE_C = $(shell find spec lua -name '*.[ch]')
-
 lint-format:
-	@clang-format --dry-run --Werror $(LINT_C) $(FIXTURE_C)
+	@clang-format --dry-run --Werror $(LINT_C)
 	@$(with_linters) stylua --check $(LINT_LUA)
 
 lint-lua:
