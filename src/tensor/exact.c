@@ -1,20 +1,5 @@
 #include "tensor/exact.h"
 
-#include "tensor/element.h"
-
-Wide wide_load(DType dtype, const void *data, int64_t index)
-{
-    int64_t value = load_integer(dtype, data, index);
-    return dtype == DTYPE_UINT64 ? (Wide)(uint64_t)value : value;
-}
-
-bool wide_store(Wide value, DType dtype, void *data, int64_t index)
-{
-    if (value < integer_lowest(dtype) || value > integer_highest(dtype)) return false;
-    store_bits(integer_size(dtype), data, index, (uint64_t)value);
-    return true;
-}
-
 static uint64_t magnitude(Wide value)
 {
     return (uint64_t)(value < 0 ? -value : value);

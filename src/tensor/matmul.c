@@ -92,9 +92,8 @@ void matmul_floats(Tensor *out, const Tensor *a, const Tensor *b)
     parallel_for(count, few ? count : (int64_t)(TASK_WORK / work), multiply_batches, &product);
 }
 
-static bool exact_element(const Product *p, int64_t row, int64_t column, int64_t position)
+ALWAYS_INLINE bool exact_element(DType dtype, const Product *p, int64_t row, int64_t column, int64_t position)
 {
-    DType dtype = p->out->dtype;
     Wide sum = 0;
     for (int64_t i = 0; i < p->k; i++) {
         Wide a = wide_load(dtype, p->a->data, row + i), b = wide_load(dtype, p->b->data, column + i * p->n);
@@ -106,16 +105,23 @@ static bool exact_element(const Product *p, int64_t row, int64_t column, int64_t
     return wide_store(sum, dtype, p->out->data, position);
 }
 
+ALWAYS_INLINE bool exact_product(DType dtype, const Product *p)
+{
+    Cursor at = {0};
+    for (int64_t position = 0; position < p->out->numel; cursor_advance(&at, &p->batches))
+        for (int64_t i = 0; i < p->m; i++)
+            for (int64_t j = 0; j < p->n; j++)
+                if (!exact_element(dtype, p, (at.offset[0] * p->m + i) * p->k, at.offset[1] * p->k * p->n + j,
+                                   position++))
+                    return false;
+    return true;
+}
+
 bool matmul_integers(Tensor *out, const Tensor *a, const Tensor *b, Error *error)
 {
     Product p;
     plan(&p, out, a, b);
-    Cursor at = {0};
-    for (int64_t position = 0; position < out->numel; cursor_advance(&at, &p.batches))
-        for (int64_t i = 0; i < p.m; i++)
-            for (int64_t j = 0; j < p.n; j++)
-                if (!exact_element(&p, (at.offset[0] * p.m + i) * p.k, at.offset[1] * p.k * p.n + j,
-                                   position++))
-                    return INVALID(error, "the product overflows %s", dtype_name(out->dtype));
-    return true;
+    /* The default dtype gets loops of its own. */
+    bool fits = out->dtype == DTYPE_INT64 ? exact_product(DTYPE_INT64, &p) : exact_product(out->dtype, &p);
+    return fits || INVALID(error, "the product overflows %s", dtype_name(out->dtype));
 }
