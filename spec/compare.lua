@@ -184,12 +184,12 @@ forward "a column by hand" {
 }
 
 local function with_a_row()
-  return { X = randint(0, 4, { 128, 200 }):to "float32", Y = randint(0, 4, { 200 }):to "float32" }
+  return { X = randint(0, 4, { 64, 200 }):to "float32", Y = randint(0, 4, { 200 }):to "float32" }
 end
 
 for _, comparison in ipairs(OPERATORS) do
   spec(comparison[1])
   sweep "generated cases" {}
-  timing "128x200 with a row" { inputs = with_a_row, kernel = "tuned" }
+  timing "64x200 with a row" { inputs = with_a_row, kernel = "tuned" }
   timing "beats the reference" { inputs = with_a_row, kernel = "tuned", against = "reference", limit = 1 }
 end

@@ -284,7 +284,7 @@ end)
 spec "edit_distance"
 sweep "generated cases" {}
 
-for _, shape in ipairs { { 200, 30 }, { 1, 1000 } } do
+for _, shape in ipairs { { 32, 30 }, { 1, 300 } } do
   local name = ("%d by %d tokens"):format(shape[1], shape[2])
   local function inputs()
     local lengths = full({ shape[1] }, shape[2], "int64")

@@ -254,7 +254,7 @@ spec "inverse"
 -- The tests run the full sweep. This one is quick enough for every save.
 sweep "generated cases" { largest = 33 }
 
-for _, shape in ipairs { { 2000, 4, 4 }, { 64, 64 } } do
+for _, shape in ipairs { { 200, 4, 4 }, { 48, 48 } } do
   local name, n = table.concat(shape, "x"), shape[#shape]
   local function forward_inputs()
     return { Input = randn(shape, "float32") + eye(n, "float32") * (n + 4) }

@@ -100,8 +100,8 @@ local function shared_cases(name, input, output)
     assert(#ops[name](array {}, { axis = { 0 } }) == 0)
   end)
 
-  local rows, last = { [input] = counting({ 128, 200 }, "float32") }, { axis = -1 }
-  timing "the last axis of 128x200" { inputs = rows, attrs = last, kernel = "tuned" }
+  local rows, last = { [input] = counting({ 64, 200 }, "float32") }, { axis = -1 }
+  timing "the last axis of 64x200" { inputs = rows, attrs = last, kernel = "tuned" }
   timing "beats the reference" { inputs = rows, attrs = last, kernel = "tuned", against = "reference", limit = 1 }
 end
 

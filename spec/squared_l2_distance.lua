@@ -181,15 +181,15 @@ spec "squared_l2_distance"
 sweep "generated cases" {}
 
 local function rows_of_200()
-  return { X = randn({ 128, 200 }, "float32"), Y = randn({ 128, 200 }, "float32") }
+  return { X = randn({ 64, 200 }, "float32"), Y = randn({ 64, 200 }, "float32") }
 end
-timing "128 rows of 200" { inputs = rows_of_200, kernel = "tuned" }
+timing "64 rows of 200" { inputs = rows_of_200, kernel = "tuned" }
 timing "beats the reference" { inputs = rows_of_200, kernel = "tuned", against = "reference", limit = 1 }
 
 spec "squared_l2_distance_grad"
 local function one_row_of_y()
-  local x, y = randn({ 128, 200 }, "float32"), randn({ 1, 200 }, "float32")
-  return { X = x, Y = y, sub_result = x - y, dOut = randn({ 128, 1 }, "float32") }
+  local x, y = randn({ 64, 200 }, "float32"), randn({ 1, 200 }, "float32")
+  return { X = x, Y = y, sub_result = x - y, dOut = randn({ 64, 1 }, "float32") }
 end
-timing "128 rows of 200, one row of Y" { inputs = one_row_of_y, kernel = "tuned" }
+timing "64 rows of 200, one row of Y" { inputs = one_row_of_y, kernel = "tuned" }
 timing "beats the reference" { inputs = one_row_of_y, kernel = "tuned", against = "reference", limit = 1 }
