@@ -51,3 +51,18 @@ describe("timeit", function()
     shell.holds(output, " per call (the median of ", "true\tpassed", "timeit takes a function, got float64 [2, 2]")
   end)
 end)
+
+describe("the prompt after a failure", function()
+  it("suggests the call that shows a wrong gradient", function()
+    local folder <close> = shell.folder {
+      ["a.lua"] = [[
+        kernel "inverse" { name = "k", run = function(t) return ops.inverse(t.Input) end }
+        kernel "inverse_grad" { name = "k", run = function(t) return -ops.inverse_grad(t.Output, t.dOutput) end }
+        spec "inverse"
+        gradient "g" { inputs = { Input = eye(2) }, kernel = "k" }]],
+    }
+    local suggested = select(2, folder:opsh("-i", "a.lua")):match "Try (gradcheck.-)%.\n"
+    folder:write("typed", ("print('verdict', (%s))\n"):format(suggested))
+    shell.holds(select(2, folder:sh "opsh -i a.lua <typed"), "verdict\tfalse")
+  end)
+end)

@@ -84,6 +84,8 @@ describe("with no rebuild, a kernel is caught", function()
     { "right(x, y, n); x[3] = 0;", "changed its input X", "element 3" },
     { "volatile float *v = x, kept = x[1]; v[1] = 0; v[1] = kept; right(x, y, n);", "changed its input X" },
     { "right(x, y, n - 3);", "left Out unwritten: 3 of 8", "only the last 3 of axis 0" },
+    { "right(x + 1, y, n);", "read out of bounds, 1 element (4 bytes) past the end of X" },
+    { "right(x - 1, y, n);", "before the start of X" },
     { "for (long i = 0; i < n; i++) y[i] += 2 * x[i];", "reads Out before it is written" },
     { "for (long i = 0; i < n; i++) y[i] = 0 * y[i] + 2 * x[i];", "reads Out before it is written" },
     { "volatile float local[99]; right(x, y, n); y[0] += 0 * local[n + 1];", "uninitialised memory" },

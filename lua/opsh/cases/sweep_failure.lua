@@ -127,12 +127,12 @@ function failures.report(suspect, failure)
     local verdict = as_verdict(failure)
     table.insert(verdict.lines, ("on generated inputs %s. Alone they pass, so the kernel keeps state"):format(drawn))
     table.insert(verdict.lines, "from earlier calls, or its threads race.")
-    verdict.counterexample = { op = suspect.trial.op.name, inputs = inputs, attrs = attrs }
+    verdict.counterexample = { op = suspect.trial.op.name, inputs = inputs, attrs = attrs, kind = failure.kind }
     return verdict
   end
   inputs, failure = minimise(suspect, inputs, attrs, alone)
   local verdict, shrunk = as_verdict(failure), describe_inputs(inputs)
-  verdict.counterexample = { op = suspect.trial.op.name, inputs = inputs, attrs = attrs }
+  verdict.counterexample = { op = suspect.trial.op.name, inputs = inputs, attrs = attrs, kind = failure.kind }
   local origin = shrunk == drawn and "found on " .. drawn or "shrunk from " .. drawn
   table.insert(verdict.lines, origin .. "; as a case to paste:")
   for _, line in ipairs(case_lines(suspect, failure, inputs, attrs)) do

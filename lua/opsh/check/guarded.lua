@@ -185,8 +185,10 @@ end
 ---@return opsh.Verdict
 local function blame_poison(kernel, call, slot)
   local unwritten = slot ~= "" and find_unwritten(kernel, call, slot)
-  if unwritten then
-    return unwritten
+  -- A read past a buffer's end sees poison too, and against the guard page it shows its slot and distance.
+  local found = unwritten or attempt(kernel, call, AT_END).failure
+  if found then
+    return found
   end
   local cleared = attempt(kernel, call, { placement = "start", poison = FIRST.poison, before = clear })
   if

@@ -14,6 +14,7 @@ local failure = {}
 local VARIABLES = { "inputs", "attrs", "outputs", "expected" }
 
 ---@class opsh.Failure
+---@field kind string of the case or, for a sweep, of its check that failed
 ---@field id string
 ---@field op string
 ---@field kernel? string
@@ -72,7 +73,7 @@ end
 ---@return opsh.Failure
 local function recover(case, outcome, options)
   local found = { id = case.id, op = case.op, kernel = outcome.kernel, report = table.concat(outcome.lines, "\n") }
-  found = fields.merge(found, { attrs = case.given.attrs }, outcome.counterexample)
+  found = fields.merge(found, { attrs = case.given.attrs, kind = case.kind }, outcome.counterexample)
   found.inputs = found.inputs
     or case.given.inputs and as_in_the_run(case, function()
       return common.inputs(case)
@@ -104,7 +105,21 @@ local function first_failure(summary)
 end
 
 ---@param found opsh.Failure
-local function announce(found)
+---@param outcome opsh.Verdict
+---@return string? what to type next
+local function hint(found, outcome)
+  if not (found.outputs and found.expected) or outcome.timing then
+    return nil
+  elseif found.kind == "gradient" then
+    local options = require("opsh.repl.show").literal(fields.merge(found.attrs, { kernel = found.kernel }))
+    return ("gradcheck(failure.op, inputs, %s)"):format(options)
+  end
+  return "diff(outputs, expected)"
+end
+
+---@param found opsh.Failure
+---@param next_step? string
+local function announce(found, next_step)
   local line = require("opsh.report.text").line
   print(line(("`failure` is %s%s"):format(found.id, found.kernel and (" [%s]"):format(found.kernel) or "")))
   for _, variable in ipairs(VARIABLES) do
@@ -114,8 +129,8 @@ local function announce(found)
       print(("  %-22s %s"):format(variable .. "." .. line(tostring(name)), text))
     end
   end
-  if found.outputs and found.expected then
-    print "Try diff(outputs, expected)."
+  if next_step then
+    print(("Try %s."):format(line(next_step)))
   end
 end
 
@@ -134,7 +149,7 @@ function failure.expose(summary, cases, options)
     for _, variable in ipairs(VARIABLES) do
       rawset(_G, variable, found[variable])
     end
-    announce(found)
+    announce(found, hint(found, outcome))
   end
   return case.operator and case.op
 end

@@ -157,7 +157,7 @@ function round.run(call, contenders, number)
   local is_pooled = is_threaded and not (contenders[1].kernel.run or contenders[#contenders].kernel.run)
   local names = { "clock", "compute", "cache", "memory" }
   local taken = take_turns(samplers, is_pooled and { "threads", table.unpack(names) } or names)
-  taken.is_threaded = is_threaded
+  taken.is_threaded, taken.has_lua = is_threaded, subjects[1].has_lua
   for i, contender in ipairs(contenders) do
     local fault = find_fault(subjects[i], contender, call)
     if fault then
@@ -167,7 +167,6 @@ function round.run(call, contenders, number)
       )
       return fault
     end
-    taken.has_lua = taken.has_lua or subjects[i].has_lua
   end
   return taken
 end
