@@ -41,6 +41,12 @@ function file.current_folder()
   return folder
 end
 
+---@param path string
+---@return string
+function file.absolute(path)
+  return path:find "^/" and path or file.current_folder() .. "/" .. path
+end
+
 ---Makes the folder and any missing ones above it.
 ---@param path string
 ---@return true? made

@@ -55,6 +55,12 @@ function values.count_elements(slots)
   return count
 end
 
+---@param leaf opsh.Tensor
+---@return integer
+function values.count_bytes(leaf)
+  return leaf:numel() * values.DTYPES[leaf:dtype()].size
+end
+
 ---@type table<string, opsh.DTypeInfo>
 values.DTYPES = {}
 for _, dtype in ipairs(core.dtypes) do

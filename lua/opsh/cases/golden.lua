@@ -55,7 +55,7 @@ end
 local function refuse_oversized(outputs)
   for name, value in pairs(outputs) do
     for _, leaf in ipairs(values.leaves(value)) do
-      local size, most = leaf:numel() * values.DTYPES[leaf:dtype()].size, require("opsh.store.goldens").most_bytes
+      local size, most = values.count_bytes(leaf), require("opsh.store.goldens").most_bytes
       if size > most then
         return verdicts.failed("size", "%s takes %d bytes, and a golden's tensor may take %d", name, size, most)
       end

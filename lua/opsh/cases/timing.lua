@@ -45,7 +45,7 @@ local function bytes_moved(call)
   local bytes = 0
   for _, slots in ipairs { call.inputs, call.outputs } do
     values.map_all(slots, function(leaf)
-      bytes = bytes + leaf:numel() * values.DTYPES[leaf:dtype()].size
+      bytes = bytes + values.count_bytes(leaf)
       return leaf
     end)
   end
@@ -120,8 +120,12 @@ local function accept(contest)
   local measured, failure = measure.until_settled(contest.call, contest.contenders, function(so_far)
     return is_unchanged(so_far) and true or judge.is_steady(so_far)
   end)
-  if not measured or is_unchanged(measured) then
-    return measured and report(contest, measured, is_unchanged(measured)) or assert(failure)
+  if not measured then
+    return assert(failure)
+  end
+  local unchanged = is_unchanged(measured)
+  if unchanged then
+    return report(contest, measured, unchanged)
   end
   local verdict = report(contest, measured)
   local change = old and (" (%.2fx the old one)"):format(measured.seconds.median / old.seconds) or ""

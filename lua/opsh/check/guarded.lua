@@ -65,13 +65,6 @@ end
 
 ---@param kernel opsh.Kernel
 ---@param call opsh.Call
----@return string
-local function title(kernel, call)
-  return ("kernel '%s' of %s"):format(kernel.name, call.op.name)
-end
-
----@param kernel opsh.Kernel
----@param call opsh.Call
 ---@param layout opsh.Layout
 ---@return opsh.Values
 local function run_placed(kernel, call, layout)
@@ -89,7 +82,7 @@ end
 ---@return opsh.Attempt
 local function attempt(kernel, call, layout)
   local is_unaligned = layout and layout ~= ONLY and layout.placement ~= "start"
-  local outer, was_patient = process.doing(title(kernel, call) .. (is_unaligned and endings.UNALIGNED or ""))
+  local outer, was_patient = process.doing(kernels.title(kernel, call) .. (is_unaligned and endings.UNALIGNED or ""))
   local ok, result, damage
   if layout then
     guard.begin(layout.placement, layout.poison, kernel.alignment, layout.askew)
@@ -101,7 +94,7 @@ local function attempt(kernel, call, layout)
   process.doing(outer, was_patient)
   damage = damage or kernel.run and endings.is_sanitizer_report(process.output()) and "was reported by a sanitizer"
   if damage then
-    return { failure = verdicts.failed("access", "%s %s", title(kernel, call), damage) }
+    return { failure = verdicts.failed("access", "%s %s", kernels.title(kernel, call), damage) }
   elseif errors.is(result) then
     result.op = result.op or call.op.name
     return { raised = result }
@@ -164,7 +157,7 @@ local function find_unwritten(kernel, call, slot)
       local first = values.shape_text(values.unravel(counts:shape(), counts:argmax()))
       local summary = "%s left %s unwritten: %d of %d elements, the first at %s"
       local verdict =
-        verdicts.failed("unwritten", summary, title(kernel, call), slot, counts:sum(), counts:numel(), first)
+        verdicts.failed("unwritten", summary, kernels.title(kernel, call), slot, counts:sum(), counts:numel(), first)
       local where = pattern.describe(unwritten)
       verdict.lines[2], verdict.heat = where and "pattern: " .. where, pattern.heat(slot, counts * 2.0)
       return verdict
@@ -196,10 +189,10 @@ local function blame_poison(kernel, call, slot)
   then
     local summary = "%s reads uninitialised memory: its result depends on what its stack, its heap blocks or the "
       .. "bytes beside its buffers held"
-    return verdicts.failed("uninitialised", summary, title(kernel, call))
+    return verdicts.failed("uninitialised", summary, kernels.title(kernel, call))
   end
   local summary = "%s reads %s before it is written: the result depends on what that uninitialised output held"
-  return verdicts.failed("uninitialised", summary, title(kernel, call), slot ~= "" and slot or "an output")
+  return verdicts.failed("uninitialised", summary, kernels.title(kernel, call), slot ~= "" and slot or "an output")
 end
 
 ---@param kernel opsh.Kernel
@@ -211,7 +204,7 @@ end
 local function blame_history(kernel, call, first, later, why)
   local slot = difference(call, first, later)
   local verdict =
-    verdicts.failed("state", "%s gave different results for identical calls: %s", title(kernel, call), why)
+    verdicts.failed("state", "%s gave different results for identical calls: %s", kernels.title(kernel, call), why)
   if slot == "" then
     verdict.lines[2] = ("one call raised %s, the other nothing"):format(first.raised or later.raised)
   elseif slot then

@@ -17,7 +17,7 @@ local function note(path)
   if type(path) ~= "string" then
     return
   end
-  path = path:find "^/" and path or file.current_folder() .. "/" .. path
+  path = file.absolute(path)
   local log <close> = not noted[path] and io.open(log_path, "ab") or nil
   if log then
     noted[path] = true

@@ -3,6 +3,7 @@
 local compile = require "opsh.native.compile"
 local core = require "opsh.core.native"
 local fields = require "opsh.fields"
+local file = require "opsh.file"
 local lfs = require "lfs"
 local process = require "opsh.core.process"
 local source = require "opsh.source"
@@ -42,12 +43,6 @@ function Library:fn(text, typedefs)
     end
 end
 
----@param path string
----@return string
-local function absolute(path)
-  return path:find "^/" and path or require("opsh.file").current_folder() .. "/" .. path
-end
-
 ---@type table<string, { version: string, spelling: string }>
 local opened = {}
 
@@ -55,8 +50,8 @@ local opened = {}
 ---@param path string
 ---@return string
 local function fresh_spelling(path)
-  local file, known = assert(lfs.attributes(path)), opened[path]
-  local version = ("%d %d"):format(file.ino, file.modification)
+  local found, known = assert(lfs.attributes(path)), opened[path]
+  local version = ("%d %d"):format(found.ino, found.modification)
   if not known or known.version ~= version then
     opened[path] = { version = version, spelling = known and "/." .. known.spelling or path }
   end
@@ -71,19 +66,19 @@ local function locate(path, cflags)
   if not is_there and not is_source and not path:find "/" then
     return path
   end
-  native.files[absolute(path)] = true
+  native.files[file.absolute(path)] = true
   if not is_there then
-    error(("%s: no such file (in %s)"):format(path, require("opsh.file").current_folder()), 0)
+    error(("%s: no such file (in %s)"):format(path, file.current_folder()), 0)
   elseif is_source then
     local flags = type(cflags) == "table" and cflags or require("opsh.shell").split(cflags --[[@as string?]] or "")
     local library, dependencies = compile.library(path, flags)
     for _, dependency in ipairs(dependencies) do
-      native.files[absolute(dependency)] = true
+      native.files[file.absolute(dependency)] = true
     end
     path = library
   end
   require("opsh.native.sanitizer").prepare(path)
-  return fresh_spelling(absolute(path))
+  return fresh_spelling(file.absolute(path))
 end
 
 ---@param path string a source file, a shared library, or a soname

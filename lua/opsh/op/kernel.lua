@@ -139,6 +139,14 @@ function kernels.find(op, name)
   return kernel --[[@as opsh.Kernel]]
 end
 
+---How messages name a kernel.
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@return string
+function kernels.title(kernel, call)
+  return ("kernel '%s' of %s"):format(kernel.name, call.op.name)
+end
+
 ---The kernel for a call that names none.
 ---@param op opsh.Operator
 ---@return opsh.Kernel

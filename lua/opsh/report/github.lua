@@ -20,7 +20,7 @@ end
 ---@param path string
 ---@return string
 local function from_workspace(path)
-  local absolute = path:find "^/" and path or file.current_folder() .. "/" .. path:gsub("^%./", "")
+  local absolute = file.absolute((path:gsub("^%./+", "")))
   local root = (os.getenv "GITHUB_WORKSPACE" or file.current_folder()) .. "/"
   return absolute:sub(1, #root) == root and absolute:sub(#root + 1) or path
 end

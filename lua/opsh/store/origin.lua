@@ -8,7 +8,7 @@ local origin = {}
 ---@return string[]
 local function absolute_steps(path)
   local steps = {}
-  for step in (path:find "^/" and path or file.current_folder() .. "/" .. path):gmatch "[^/]+" do
+  for step in file.absolute(path):gmatch "[^/]+" do
     if step == ".." then
       steps[#steps] = nil
     elseif step ~= "." then

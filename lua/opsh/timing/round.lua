@@ -3,6 +3,7 @@
 local compare = require "opsh.check.compare"
 local core = require "opsh.core.timing"
 local fields = require "opsh.fields"
+local kernels = require "opsh.op.kernel"
 local loops = require "opsh.timing.loops"
 local process = require "opsh.core.process"
 local system = require "opsh.core.system"
@@ -59,7 +60,7 @@ end
 ---@param contender opsh.Contender
 ---@param call opsh.Call
 local function enter(contender, call)
-  process.doing(("kernel '%s' of %s"):format(contender.kernel.name, call.op.name))
+  process.doing(kernels.title(contender.kernel, call))
 end
 
 ---@param subject opsh.Subject
