@@ -29,4 +29,20 @@ describe("a reference that is a loop", function()
     specs.expect(0, { "1 passed" }, specs.run(centred "t.dOut * deviation(t.X)"))
     specs.expect(1, { "dGamma" }, specs.run(centred "t.dOut * deviation(t.X) * 1.1"))
   end)
+
+  it("keeps a tight bound where the outputs grow steeply", function()
+    local spec = [[
+      operator "grow" {
+        inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" }, grad = { needs = { "X" } },
+        infer = function(shapes) return shapes.X end,
+        reference = function(t) for i = 0, t.X:numel() - 1 do t.Out:set(i, math.exp(t.X:get(i))) end end,
+      }
+      kernel "grow" { name = "k", run = function(t) return t.X:exp() end }
+      kernel "grow_grad" { name = "k", run = function(t) return t.X:exp() * t.dOut * %s end }
+      spec "grow"
+      gradient "g" { kernel = "k", inputs = { X = tensor({ -30, 20, 35 }, "float32") } }
+    ]]
+    specs.expect(0, { "1 passed" }, specs.run(spec:format(1)))
+    specs.expect(1, { "dX" }, specs.run(spec:format(1.02)))
+  end)
 end)

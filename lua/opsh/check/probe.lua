@@ -256,7 +256,12 @@ local function slope_error_of_opaque(model, probe)
   line.move(distance)
   local ok, bound = pcall(model.bound_here)
   line.move(0)
-  doubt = ok and doubt:maximum(tensors.where(bound:isfinite(), bound / distance, 0)) or doubt
+  local outputs = ok and outputs_at(model, line, distance)
+  if outputs then
+    -- Where the outputs outgrow their slope, as an exponential's do, only their relative error carries back.
+    local far = bound / ((outputs - model.base) / probe.slope):abs():maximum(distance)
+    doubt = doubt:maximum(tensors.where(far:isfinite(), far, 0))
+  end
   return tensors.where(probe.slope:ne(0), doubt, 0)
 end
 
