@@ -10,7 +10,7 @@ local function deferred(module, name)
   end
 end
 
-require("opsh.op.operator").call_guarded = deferred("opsh.check.direct", "call")
+require("opsh.op.operator").call_guarded = deferred("opsh.contract.direct", "call")
 
 local opsh = {
   clock = require("opsh.core.system").clock,

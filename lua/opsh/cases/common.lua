@@ -5,7 +5,7 @@ local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local kernels = require "opsh.op.kernel"
 local process = require "opsh.core.process"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local common = {}
 

@@ -7,7 +7,7 @@ local check = require "opsh.core.check"
 local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local fingerprint = {}
 

@@ -1,11 +1,11 @@
 -- A `forward` case: the kernel's outputs against those written in the spec, and otherwise the reference's.
 
 local common = require "opsh.cases.common"
-local compare = require "opsh.check.compare"
+local compare = require "opsh.verdict.compare"
 local forward = require "opsh.check.forward"
-local oracles = require "opsh.check.oracle"
+local oracles = require "opsh.oracle"
 local tensors = require "opsh.core.tensor"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 ---@param name string
 ---@param written any

@@ -1,12 +1,12 @@
 -- A `golden` case: the kernel's outputs against the accepted ones.
 
 local common = require "opsh.cases.common"
-local compare = require "opsh.check.compare"
+local compare = require "opsh.verdict.compare"
 local fingerprint = require "opsh.cases.fingerprint"
 local forward = require "opsh.check.forward"
-local oracles = require "opsh.check.oracle"
+local oracles = require "opsh.oracle"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 ---@param unit opsh.Unit
 ---@param call opsh.Call

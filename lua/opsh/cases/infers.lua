@@ -2,7 +2,7 @@
 
 local process = require "opsh.core.process"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 ---@param shape any
 ---@return string

@@ -2,8 +2,8 @@
 
 local common = require "opsh.cases.common"
 local errors = require "opsh.op.errors"
-local guarded = require "opsh.check.guarded"
-local verdicts = require "opsh.check.verdict"
+local guarded = require "opsh.contract.guarded"
+local verdicts = require "opsh.verdict"
 
 ---@param given table
 ---@return string
@@ -51,7 +51,7 @@ local function run_kernel(case, kernel, call)
   local checks_text = not kernel.run or case.scope.own[kernel] == true or case.given.kernel ~= nil
   for _, attempt in ipairs(attempts or {}) do
     if not attempt.raised and may_accept and may_accept(call) then
-      local refuses = require("opsh.check.oracle").consult(call, kernel).raised
+      local refuses = require("opsh.oracle").consult(call, kernel).raised
       return refuses and verdicts.skipped "a user's kernel need not refuse this input" or judge(case.given, nil, true)
     end
     local verdict = judge(case.given, attempt.raised, checks_text)

@@ -8,9 +8,9 @@ local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
 local trial_check = require "opsh.check.trial"
-local trials = require "opsh.generate.trials"
+local trials = require "opsh.search.trials"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 local workers = require "opsh.sandbox.worker"
 
 ---A shape rule may make small inputs into huge outputs.
@@ -140,7 +140,7 @@ end
 ---@return opsh.Verdict?
 local function find_shortfall(unit, total, counts)
   local unproven, has_gradient = verdicts.unproven(total), trial_check.gradient_kernel(unit.case.operator, unit.kernel)
-  local biased = not unit.case.tolerance and require("opsh.check.bias").judge(total.biases or {})
+  local biased = not unit.case.tolerance and require("opsh.verdict.bias").judge(total.biases or {})
   if counts.ran == 0 then
     return verdicts.failed("declined", "the sweep ran no case, so it checked nothing")
   elseif has_gradient and counts.gradients + counts.unjudged == 0 then

@@ -1,7 +1,7 @@
 -- A `test` case: any Lua. It fails by raising an error, or by returning false, or nil and a message.
 
 local process = require "opsh.core.process"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 ---@type opsh.CaseRunner
 return {

@@ -7,9 +7,9 @@ local judge = require "opsh.timing.judge"
 local kernels = require "opsh.op.kernel"
 local machine = require "opsh.store.machine"
 local measure = require "opsh.timing.measure"
-local oracles = require "opsh.check.oracle"
+local oracles = require "opsh.oracle"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 local wording = require "opsh.timing.wording"
 
 local DEFAULT_LIMIT = 1.10

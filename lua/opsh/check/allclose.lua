@@ -1,6 +1,6 @@
 -- `allclose`, for values that come with no error bound.
 
-local compare = require "opsh.check.compare"
+local compare = require "opsh.verdict.compare"
 local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"

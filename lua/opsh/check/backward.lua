@@ -1,12 +1,12 @@
 -- Calls of the gradient kernel that belongs to one forward call. It is given the reference's outputs.
 
 local core = require "opsh.core.op"
-local guarded = require "opsh.check.guarded"
+local guarded = require "opsh.contract.guarded"
 local kernels = require "opsh.op.kernel"
 local registry = require "opsh.op.registry"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 ---@class opsh.Backward
 ---@field kernel opsh.Kernel of the gradient operator

@@ -1,8 +1,8 @@
 -- Judges a kernel on one call.
 
-local compare = require "opsh.check.compare"
-local guarded = require "opsh.check.guarded"
-local verdicts = require "opsh.check.verdict"
+local compare = require "opsh.verdict.compare"
+local guarded = require "opsh.contract.guarded"
+local verdicts = require "opsh.verdict"
 
 local forward = {}
 

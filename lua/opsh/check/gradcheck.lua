@@ -50,7 +50,7 @@ function gradcheck.gradcheck(op_name, inputs, attrs)
     return why and { lines = { ("kernel '%s' does not take this call: %s"):format(kernel.name, why) } }
       or gradient.prove(kernel, call, options)
   end
-  local verdict = (kernel.run or not op.folder) and require("opsh.check.direct").contain(prove) or prove()
+  local verdict = (kernel.run or not op.folder) and require("opsh.contract.direct").contain(prove) or prove()
   if verdict.status == "passed" then
     return true
   end

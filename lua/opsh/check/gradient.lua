@@ -1,19 +1,19 @@
 -- Checks a kernel's gradient, for a signed random gradient of the outputs, against the float64 reference.
 
 local backwards = require "opsh.check.backward"
-local compare = require "opsh.check.compare"
+local compare = require "opsh.verdict.compare"
 local forward = require "opsh.check.forward"
 local kernels = require "opsh.op.kernel"
-local models = require "opsh.check.model"
-local oracles = require "opsh.check.oracle"
+local models = require "opsh.differences.model"
+local oracles = require "opsh.oracle"
 local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
 local rescale = require "opsh.check.rescale"
-local screen = require "opsh.check.screen"
-local slopes = require "opsh.check.slopes"
+local screen = require "opsh.differences.screen"
+local slopes = require "opsh.differences.slopes"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local gradient = {}
 

@@ -2,13 +2,13 @@
 -- judge it for weights that are huge or tiny, and for weights that are huge only where they should not matter.
 
 local fields = require "opsh.fields"
-local guarded = require "opsh.check.guarded"
+local guarded = require "opsh.contract.guarded"
 local kernels = require "opsh.op.kernel"
-local probes = require "opsh.check.probe"
-local slopes = require "opsh.check.slopes"
+local probes = require "opsh.differences.probe"
+local slopes = require "opsh.differences.slopes"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local rescale = {}
 

@@ -2,10 +2,10 @@
 
 local forward = require "opsh.check.forward"
 local gradient = require "opsh.check.gradient"
-local oracles = require "opsh.check.oracle"
+local oracles = require "opsh.oracle"
 local registry = require "opsh.op.registry"
 local values = require "opsh.values"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local trial = {}
 

@@ -42,10 +42,10 @@ end
 ---@param kernel opsh.Kernel
 ---@return opsh.Values?
 local function expectation(case, call, kernel)
-  local expected = call.op.forward and {} or require("opsh.check.oracle").consult(call, kernel).outputs
+  local expected = call.op.forward and {} or require("opsh.oracle").consult(call, kernel).outputs
   for name, written in pairs(case.given.expect or {}) do
     local is_plain = type(written) ~= "userdata" and tensors.is_tensor(call.outputs[name])
-    expected[name] = is_plain and require("opsh.check.compare").from_plain(written, call.outputs[name]) or written
+    expected[name] = is_plain and require("opsh.verdict.compare").from_plain(written, call.outputs[name]) or written
   end
   return next(expected) and expected
 end
@@ -62,7 +62,7 @@ local function add_results(found, case, outcome)
   -- A kernel that crashed or hung has no outputs to give.
   found.outputs = outcome.category ~= "accident"
       and as_in_the_run(case, function()
-        return require("opsh.check.guarded").once(kernel, op:plan(found.inputs, found.attrs)).outputs
+        return require("opsh.contract.guarded").once(kernel, op:plan(found.inputs, found.attrs)).outputs
       end)
     or nil
 end

@@ -1,6 +1,6 @@
 -- `heatmap`: a tensor drawn in the terminal, its last axis across and the others down.
 
-local pattern = require "opsh.check.pattern"
+local pattern = require "opsh.verdict.pattern"
 local system = require "opsh.core.system"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"

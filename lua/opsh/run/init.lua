@@ -4,7 +4,7 @@ local results = require "opsh.run.results"
 local scheduler = require "opsh.run.scheduler"
 local selection = require "opsh.run.select"
 local system = require "opsh.core.system"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local run = {}
 

@@ -3,7 +3,7 @@
 local registry = require "opsh.op.registry"
 local replay = require "opsh.run.replay"
 local scheduler = require "opsh.run.scheduler"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local results = {}
 

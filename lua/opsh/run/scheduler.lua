@@ -13,7 +13,7 @@ local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
 local system = require "opsh.core.system"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 local workers = require "opsh.sandbox.worker"
 
 local scheduler = {}

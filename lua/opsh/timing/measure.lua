@@ -10,7 +10,7 @@ local round = require "opsh.timing.round"
 local source = require "opsh.source"
 local summary = require "opsh.timing.summary"
 local system = require "opsh.core.system"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 local workers = require "opsh.sandbox.worker"
 
 local measure = {}

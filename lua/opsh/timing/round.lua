@@ -1,6 +1,6 @@
 -- One round of samples. It runs in a fresh process, where the kernels and the calibration loads take turns.
 
-local compare = require "opsh.check.compare"
+local compare = require "opsh.verdict.compare"
 local core = require "opsh.core.timing"
 local fields = require "opsh.fields"
 local kernels = require "opsh.op.kernel"

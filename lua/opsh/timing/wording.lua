@@ -1,7 +1,7 @@
 -- Measurements and judgements as verdicts.
 
 local text = require "opsh.report.text"
-local verdicts = require "opsh.check.verdict"
+local verdicts = require "opsh.verdict"
 
 local wording = {}
 

@@ -1,6 +1,6 @@
 ---@meta opsh.core.check
 
----Integers and bools match bit for bit, whatever this says. See src/tensor/compare.h.
+---Integers and bools match bit for bit, whatever this says. See src/verdict/compare.h.
 ---@class opsh.Tolerance
 ---@field rule? "bits"|"exact"|"within" by default "within"
 ---@field bound? opsh.Tensor float64, one for each element
@@ -79,7 +79,7 @@ function check.round_toward(mode) end
 ---@return number length
 function check.differences(model, step, scale, is_dense, moved) end
 
----See src/tensor/screen.h.
+---See src/verdict/screen.h.
 ---@param model table as for `differences`
 ---@param screening table
 ---@return table found with the fields of Screened

@@ -8,7 +8,7 @@
 ---@param y_index? integer where in the pool every element of Y lies
 ---@return opsh.Values, opsh.Attrs
 local function operands(g, x_shape, y_shape, axis, y_index)
-  local ties = require "opsh.generate.ties"
+  local ties = require "opsh.search.ties"
   local pool, aligned, start = ties.pool(g.dtype), {}, axis == -1 and #x_shape - #y_shape or axis
   for i = 1, #x_shape do
     aligned[i] = y_shape[i - start] or 1
@@ -21,7 +21,7 @@ end
 
 ---@param add_shapes fun(x: integer[], y: integer[], axis: integer, options?: opsh.TrialOptions)
 local function add_sizes(add_shapes)
-  local edges = require "opsh.generate.edges"
+  local edges = require "opsh.search.edges"
   for i, size in ipairs(edges.SIZES) do
     local short = ({ 3, 2, 4, 5 })[i % 4 + 1]
     add_shapes({ size }, { size }, -1)
@@ -84,7 +84,7 @@ local function trials(add)
   end
   for variant = 1, 4 do
     add(function(g)
-      local pool = require("opsh.generate.ties").pool(g.dtype)
+      local pool = require("opsh.search.ties").pool(g.dtype)
       local count = pool:numel()
       local across, down = pool:broadcast_to { count, count }, pool:reshape { count, 1 }
       local x, y = across, variant == 1 and down or down:broadcast_to { count, count }

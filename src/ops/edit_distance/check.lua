@@ -61,7 +61,7 @@ end
 
 ---@param add opsh.AddTrial
 local function trials(add)
-  local edges, variant = require "opsh.generate.edges", 0
+  local edges, variant = require "opsh.search.edges", 0
   local function add_lengths(lengths, options)
     variant = variant + 1
     local own_variant = variant

@@ -61,7 +61,7 @@ end
 ---@param visit fun(leading: integer[], n: integer, options: opsh.TrialOptions)
 ---@param largest_order integer
 local function each_shape(visit, largest_order)
-  local edges = require "opsh.generate.edges"
+  local edges = require "opsh.search.edges"
   for i, n in ipairs(edges.between(0, 130)) do
     visit(n > 66 and {} or { ({ 2, 3, 1 })[i % 3 + 1] }, n, { size = n, has_gradient = n <= 5, is_long = n > 66 })
   end

@@ -27,7 +27,7 @@ end
 
 ---@param add_shape fun(shape: integer[], mask: integer, options?: opsh.TrialOptions)
 local function add_sizes(add_shape)
-  local edges = require "opsh.generate.edges"
+  local edges = require "opsh.search.edges"
   for i, size in ipairs(edges.SIZES) do
     local inner = ({ 3, 2, 4, 5 })[i % 4 + 1]
     add_shape({ size }, 1)

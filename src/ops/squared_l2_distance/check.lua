@@ -27,7 +27,7 @@ end
 
 ---@param visit fun(x: integer[], y: integer[], options: opsh.TrialOptions)
 local function each_shape(visit)
-  local edges = require "opsh.generate.edges"
+  local edges = require "opsh.search.edges"
   local function both_ways(rows, width, options)
     options.size = math.max(rows, width)
     visit({ rows, width }, { rows, width }, options)
@@ -45,7 +45,7 @@ local function each_shape(visit)
     both_ways(2, size, { style = 6, is_long = true })
     both_ways(size, 2, { is_long = true })
   end
-  for style = 2, #require("opsh.generate.floats").STYLES do
+  for style = 2, #require("opsh.search.floats").STYLES do
     both_ways(3, 5, { style = style })
     both_ways(5, 37, { style = style })
   end
@@ -95,7 +95,7 @@ local function forward_trials(add, dtype)
     end
   end
   add(function()
-    local extremes = require("opsh.generate.floats").specials(dtype)
+    local extremes = require("opsh.search.floats").specials(dtype)
     local largest = values.DTYPES[dtype].largest
     table.move({ largest, -largest, math.sqrt(largest) / 2, 1 }, 1, 4, #extremes + 1, extremes)
     local all = tensors.construct(nil, extremes, dtype):broadcast_to { #extremes, #extremes }

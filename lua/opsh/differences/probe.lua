@@ -1,0 +1,397 @@
+-- Finite differences of the float64 reference along a line through the inputs, with a step that suits the line.
+
+local check = require "opsh.core.check"
+local derive = require "opsh.oracle.derive"
+local tensors = require "opsh.core.tensor"
+
+local probes = {}
+
+---The function being differentiated, at its base point. All its outputs form one vector.
+---@class opsh.Model
+---@field evaluate fun(): opsh.Tensor at the inputs as they now stand
+---@field base opsh.Tensor
+---@field bound opsh.Tensor each output's error in the kernel's precision
+---@field noise opsh.Tensor each output's error in float64
+---@field is_masked? opsh.Tensor the outputs that are minus infinity, if there are any
+---@field rounding number
+---@field sum_unit number
+---@field precision opsh.Precision
+---@field refine? fun() updates `bound` from more samples
+---@field bound_here? fun(): opsh.Tensor `bound`, for the inputs as they now stand
+---@field widening? "noise"|"scale" how to find what more a sound kernel may need
+
+---@class opsh.Line
+---@field move fun(offset: number) puts the inputs that far along the line
+---@field scale number the size of what moves
+---@field typical number the size of its neighbours
+---@field is_dense boolean
+
+---@class opsh.Probe
+---@field line opsh.Line
+---@field step number
+---@field slope opsh.Tensor of each output
+---@field slack opsh.Tensor
+---@field floor number infinite if the differences are of no use
+---@field doubt number the differences' own error, relative to the slopes
+---@field is_drowned? boolean by the noise of outputs that may have nothing to do with the line
+---@field length number in which the slopes change, or at least the line's scale
+---@field advice number the factor for a better step, or 1
+
+local OFFSETS = { 1, -1, 2, -2 }
+probes.OFFSETS = OFFSETS
+local FIRST_STEP, LARGEST_STEP = 2 ^ -16, 2 ^ -10
+local MOST_STEPS = 4
+
+---A power of two adds to a float without rounding.
+---@param size number
+---@return number
+local function power_of_two(size)
+  return 2.0 ^ math.floor(math.log(size, 2))
+end
+
+---Below this a step would be rounded as it is added.
+---@param line opsh.Line
+---@return number
+local function smallest_step(line)
+  return power_of_two(line.scale) * (line.is_dense and 2 ^ -40 or 2 ^ -44)
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@param step number
+---@return opsh.Tensor[]
+local function evaluate_around(model, line, step)
+  local moved = {}
+  for i, offset in ipairs(OFFSETS) do
+    line.move(offset * step)
+    moved[i] = model.evaluate()
+  end
+  return moved
+end
+
+---@param model opsh.Model
+---@param signal number
+---@param truncation number
+---@param roundoff number
+---@param negligible number
+---@return number
+local function advise(model, signal, truncation, roundoff, negligible)
+  local target = math.max(model.precision.unit * 16, 1e-7)
+  if signal == 0 and truncation == 0 then
+    return math.huge
+  elseif truncation + roundoff <= math.max(target * signal, negligible) then
+    return 1
+  elseif truncation <= roundoff then
+    return 64
+  end
+  return math.max(power_of_two(math.sqrt(target * signal / truncation) / 2), 2 ^ -8)
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@param step number
+---@param moved? opsh.Tensor[] the outputs around the base point; nil if the reference refused one
+---@return opsh.Probe
+local function analyse(model, line, step, moved)
+  local slope, slack, floor, signal, truncation, roundoff, negligible, unseen, length = check.differences(
+    model,
+    step,
+    line.scale,
+    line.is_dense,
+    moved or { model.base, model.base, model.base, model.base }
+  )
+  local probe = { line = line, step = step, slope = slope, slack = slack, floor = floor + model.precision.underflow }
+  if not moved or not (signal + truncation < math.huge) then
+    probe.floor, probe.doubt, probe.advice = math.huge, math.huge, 2 ^ -8
+    return probe
+  elseif truncation > 0.1 * signal and truncation > roundoff then
+    -- A kink, or a step too long for the function: the error estimates cannot be trusted either.
+    probe.floor = math.huge
+  end
+  probe.doubt = signal > 0 and (truncation + roundoff) / signal or truncation > 0 and math.huge or 1
+  probe.length = math.max(length, line.scale)
+  probe.is_drowned = signal > 0 and unseen > math.max(negligible, 1e-6 * signal)
+  probe.advice = advise(model, signal, truncation, roundoff, negligible)
+  return probe
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@param step number
+---@return opsh.Probe
+local function probe_at(model, line, step)
+  local ok, moved = pcall(evaluate_around, model, line, step)
+  line.move(0)
+  return analyse(model, line, step, ok and moved or nil)
+end
+
+---@param probe opsh.Probe
+---@return number? nil if there is no better step to try
+local function next_step(probe)
+  local line = probe.line
+  -- Where nothing changed, the element may just be tiny beside what it is added to.
+  local step = probe.advice == math.huge and math.max(probe.step, power_of_two(line.typical) * FIRST_STEP)
+    or probe.step * probe.advice
+  local largest = math.max(line.scale, line.typical, 1) * LARGEST_STEP
+  step = power_of_two(math.max(math.min(step, largest), smallest_step(line)))
+  return step ~= probe.step and step or nil
+end
+
+---A long step can stride over the function's detail, and still look consistent.
+---@param model opsh.Model
+---@param finer opsh.Probe
+---@param coarser opsh.Probe
+---@return boolean
+local function contradicts(model, finer, coarser)
+  local allowed = finer.slack + coarser.slack + model.noise / finer.step
+  return finer.floor == math.huge or check.tally(finer.slope, coarser.slope, { bound = allowed, rtol = 0.05 }) > 0
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@param offset number
+---@return opsh.Tensor? nil if the reference refuses
+local function outputs_at(model, line, offset)
+  line.move(offset)
+  local ok, outputs = pcall(model.evaluate)
+  line.move(0)
+  return ok and outputs or nil
+end
+
+---The outputs that do not depend on one element are those that a NaN there leaves alone.
+---@param model opsh.Model
+---@param line opsh.Line
+---@return opsh.Tensor|false mask false if that cannot be told
+local function independent_outputs(model, line)
+  -- A loop in a reference might never end on a NaN.
+  if line.is_dense or model.widening ~= "noise" then
+    return false
+  end
+  local outputs = outputs_at(model, line, 0 / 0)
+  return outputs ~= nil and outputs:eq(model.base)
+end
+
+---@param model opsh.Model
+---@param is_apart opsh.Tensor
+---@return opsh.Model
+local function without_outputs(model, is_apart)
+  local own = { noise = tensors.where(is_apart, 0, model.noise), bound = tensors.where(is_apart, 0, model.bound) }
+  return setmetatable(own, { __index = model })
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@return opsh.Probe
+function probes.measure(model, line)
+  local best = probe_at(model, line, power_of_two(line.scale) * FIRST_STEP)
+  local latest = best
+  for _ = 2, MOST_STEPS do
+    local step = latest.advice ~= 1 and next_step(latest)
+    if not step then
+      break
+    end
+    latest = probe_at(model, line, step)
+    if step > best.step and best.floor < math.huge and contradicts(model, best, latest) then
+      break
+    end
+    best = latest.doubt <= best.doubt and latest or best
+  end
+  local is_apart = best.is_drowned and independent_outputs(model, line)
+  if is_apart and not is_apart:all() then
+    return probe_at(without_outputs(model, is_apart), line, best.step)
+  end
+  return best
+end
+
+---The slopes' sum under the weights, and the error allowed in it.
+---@param probe opsh.Probe
+---@param weights opsh.Tensor
+---@param largest_weight number
+---@return number sum
+---@return number allowed
+function probes.weigh(probe, weights, largest_weight)
+  local sum, allowed = check.weigh(probe.slope, probe.slack, weights)
+  allowed = allowed + probe.floor * largest_weight
+  if not (allowed < math.huge and math.abs(sum) < math.huge) then
+    return 0, math.huge
+  end
+  return sum, allowed
+end
+
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@param seed integer
+---@return opsh.Tensor
+local function noisy_slope(model, probe, seed)
+  local sides = {}
+  for i = 1, 2 do
+    probe.line.move(OFFSETS[i] * probe.step)
+    local ok, outputs = derive.noisily(model.precision, seed, model.evaluate)
+    sides[i] = ok and outputs or model.base * math.huge
+  end
+  probe.line.move(0)
+  return (sides[1] - sides[2]) / (2 * probe.step)
+end
+
+---How far the slopes move when the reference rounds as the kernel does, in the same way at both points.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return opsh.Tensor
+local function slope_movement(model, probe)
+  local movement = tensors.zeros(probe.slope:shape())
+  for seed = 1, 6 do
+    movement = movement:maximum((noisy_slope(model, probe, seed) - probe.slope):abs())
+  end
+  return movement * (model.precision.margin / model.precision.gain)
+end
+
+---A slope is as uncertain as the outputs at two points some way apart, over that distance. The second point
+---matters where the element is a factor near zero, which hides the error of what it multiplies.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return opsh.Tensor
+local function slope_error_of_opaque(model, probe)
+  local line = probe.line
+  local distance, doubt = math.max(line.scale, line.typical) / 2, model.bound / line.scale
+  line.move(distance)
+  local ok, bound = pcall(model.bound_here)
+  line.move(0)
+  local outputs = ok and outputs_at(model, line, distance)
+  if outputs then
+    -- Where the outputs outgrow their slope, as an exponential's do, only their relative error carries back.
+    local far = bound / ((outputs - model.base) / probe.slope):abs():maximum(distance)
+    doubt = doubt:maximum(tensors.where(far:isfinite(), far, 0))
+  end
+  return tensors.where(probe.slope:ne(0), doubt, 0)
+end
+
+---An output that depends on an element, yet barely moves with it, is flat because terms cancel, as in x / |x|.
+---The kernel's sum of those terms keeps their rounding error.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return number
+local function cancellation_error(model, probe)
+  local length = probe.length or probe.line.scale
+  local is_flat = (probe.slope:abs() * (8 * length)):lt(model.base:abs())
+  local errors = tensors.where(independent_outputs(model, probe.line), 0, tensors.where(is_flat, model.bound, 0))
+  local precision = model.precision
+  return errors:max() * (16 * precision.sum_unit / (precision.margin * precision.unit)) / length
+end
+
+---A second, dearer look, before a kernel is blamed: a far smaller step may contradict the first, and rounding
+---inside the function may cost the slopes more than a few units.
+---@param model opsh.Model
+---@param probe opsh.Probe changed in place
+function probes.reconsider(model, probe)
+  for _, factor in ipairs { 2 ^ -10, 2 ^ -20, 2 ^ -28 } do
+    local step = math.max(probe.step * factor, smallest_step(probe.line))
+    if step < probe.step and contradicts(model, probe_at(model, probe.line, step), probe) then
+      probe.floor = math.huge
+      return
+    end
+  end
+  if not model.widening then
+    return
+  end
+  model.refine()
+  probe.floor = probe.floor + (probe.line.is_dense and 0 or cancellation_error(model, probe))
+  if model.widening == "noise" then
+    probe.slack = probe.slack + slope_movement(model, probe)
+  else
+    probe.slack = probe.slack + slope_error_of_opaque(model, probe)
+  end
+end
+
+---Whether some outputs have nothing to do with an element, rather than being flat just here.
+---@param model opsh.Model
+---@param line opsh.Line
+---@param mask opsh.Tensor
+---@return boolean
+function probes.never_moves(model, line, mask)
+  local far = 4 * math.max(line.scale, line.typical)
+  for _, offset in ipairs { far, -far, 0 / 0 } do
+    local outputs = outputs_at(model, line, offset)
+    if not outputs or outputs:ne(model.base):minimum(mask):any() then
+      return false
+    end
+  end
+  return true
+end
+
+---Whether the outputs leave the base point at a steady rate on both sides, unlike a root at 0 or a jump.
+---@param model opsh.Model
+---@param line opsh.Line
+---@return boolean
+function probes.has_two_slopes(model, line)
+  local function rate(offset)
+    local outputs = outputs_at(model, line, offset)
+    return outputs and (outputs - model.base):abs():sum() / math.abs(offset) or math.huge
+  end
+  local step, total = power_of_two(line.scale) * FIRST_STEP, 0
+  for _, offset in ipairs { step, -step } do
+    local coarse, fine = rate(offset), rate(offset / 256)
+    if not (math.abs(coarse - fine) <= 0.01 * fine and fine < math.sqrt(model.precision.largest)) then
+      return false
+    end
+    total = total + fine
+  end
+  return total > 0 and model.bound:isfinite():all()
+end
+
+---@param input opsh.Tensor float64; the model reads it
+---@return number
+function probes.typical_size(input)
+  local size = input:numel() > 0 and input:abs():mean() or 0
+  return size > 0 and size < math.huge and size or 1
+end
+
+---@param input opsh.Tensor flat
+---@param index integer
+---@param typical number
+---@return opsh.Line
+function probes.element_line(input, index, typical)
+  local value = input:get(index)
+  local function move(offset)
+    input:set(index, offset == 0 and value or value + offset)
+  end
+  local size = math.abs(value)
+  return {
+    move = move,
+    scale = size > 2 ^ -1000 and size < math.huge and size or typical,
+    typical = typical,
+    is_dense = false,
+  }
+end
+
+---A direction that moves each element in proportion to its size, so that none leaves its domain.
+---@param input opsh.Tensor flat
+---@param signs opsh.Tensor of size about 1
+---@param typical number
+---@return opsh.Tensor
+function probes.direction(input, signs, typical)
+  local direction = tensors.where(input:isfinite(), tensors.where(input:eq(0), typical, input:abs()), 0) * signs
+  -- With few bits, a step along it is exact.
+  local short = tensors.rounded(direction, "bfloat16"):to "float64"
+  return tensors.where((short - direction):abs():le(direction:abs() / 100), short, direction)
+end
+
+---A direction that moves equal elements alike, and zeros not at all. Along it, maxima and the like have no kinks.
+---@param input opsh.Tensor flat
+---@return opsh.Tensor
+function probes.tied_direction(input)
+  local direction = tensors.where(input:isfinite(), check.jitter(input, 1, 0) - input, 0)
+  return probes.direction(direction, tensors.where(input:eq(0), 0, direction:sign()), 1)
+end
+
+---@param input opsh.Tensor flat
+---@param direction opsh.Tensor
+---@return opsh.Line
+function probes.dense_line(input, direction)
+  local origin = input:copy()
+  local function move(offset)
+    input:assign(offset == 0 and origin or origin + direction * offset)
+  end
+  return { move = move, scale = 1, typical = 1, is_dense = true }
+end
+
+return probes

@@ -1,0 +1,101 @@
+/* A tensor's data in another form: as a string, or in another dtype. */
+#include "bind/tensor/parts.h"
+#include "tensor/convert.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int bytes(lua_State *L)
+{
+    const Tensor *tensor = check_tensor(L, 1);
+    note_escape(tensor);
+    lua_pushlstring(L, tensor->data, tensor_bytes(tensor));
+    return 1;
+}
+
+static void check_bools(lua_State *L, const Tensor *tensor)
+{
+    const uint8_t *bools = tensor->data;
+    for (int64_t i = 0; i < tensor->numel; i++)
+        if (bools[i] > 1) raise_message(L, "a bool must be 0 or 1, got %d at element %" PRId64, bools[i], i);
+}
+
+static int from_bytes(lua_State *L)
+{
+    if (lua_type(L, 1) != LUA_TSTRING) raise_message(L, "expected a string, got %s", describe_value(L, 1));
+    DType dtype = check_dtype(L, 2);
+    Shape shape = check_shape(L, 3);
+    bool whole = lua_isnoneornil(L, 4);
+    int64_t offset = whole ? 0 : check_integer(L, 4, "the offset");
+    int64_t length = (int64_t)lua_rawlen(L, 1), needed = shape_numel(&shape) * dtype_size(dtype);
+    if (offset < 0 || offset > length)
+        raise_message(L, "offset %" PRId64 " is outside the %" PRId64 " bytes", offset, length);
+    if (whole ? length != needed : length - offset < needed)
+        raise_message(L, "%s of shape %s takes %" PRId64 " bytes, got %" PRId64, dtype_name(dtype),
+                      shape_text(&shape).text, needed, length - offset);
+    Tensor *tensor = push_tensor(L, dtype, &shape);
+    memcpy(tensor->data, lua_tostring(L, 1) + offset, (size_t)needed);
+    if (dtype == DTYPE_BOOL) check_bools(L, tensor);
+    return 1;
+}
+
+static void note_narrowing(const Tensor *source, DType dtype)
+{
+    if (dtype_is_float(dtype) && dtype_size(dtype) < dtype_size(source->dtype)) note_escape(source);
+}
+
+const Tensor *as_dtype(lua_State *L, int index, DType dtype)
+{
+    const Tensor *tensor = check_tensor(L, index);
+    return tensor->dtype == dtype ? tensor : push_converted(L, index, dtype);
+}
+
+void round_top(lua_State *L, DType dtype)
+{
+    const Tensor *wide = to_tensor(L, -1);
+    if (wide->dtype == dtype) return;
+    tensor_round(push_tensor(L, dtype, &wide->shape), wide);
+    lua_replace(L, -2);
+}
+
+Tensor *push_converted(lua_State *L, int index, DType dtype)
+{
+    index = lua_absindex(L, index);
+    const Tensor *source = check_tensor(L, index);
+    Tensor *result = push_tensor(L, dtype, &source->shape);
+    note_narrowing(source, dtype);
+    Error error;
+    require_ok(L, tensor_convert(result, source, &error), &error);
+    share_lod(L, -1, index);
+    return result;
+}
+
+static int to(lua_State *L)
+{
+    check_tensor(L, 1);
+    push_converted(L, 1, check_dtype(L, 2));
+    return 1;
+}
+
+static int copy(lua_State *L)
+{
+    push_converted(L, 1, check_tensor(L, 1)->dtype);
+    return 1;
+}
+
+static int rounded(lua_State *L)
+{
+    const Tensor *source = check_tensor(L, 1);
+    DType dtype = check_float_dtype(L, 2);
+    note_narrowing(source, dtype);
+    tensor_round(push_tensor(L, dtype, &source->shape), source);
+    share_lod(L, -1, 1);
+    return 1;
+}
+
+void open_tensor_bytes(lua_State *L, int module, int methods)
+{
+    add_functions(L, module,
+                  (const luaL_Reg[]){{"from_bytes", from_bytes}, {"rounded", rounded}, {NULL, NULL}});
+    add_functions(L, methods, (const luaL_Reg[]){{"bytes", bytes}, {"to", to}, {"copy", copy}, {NULL, NULL}});
+}

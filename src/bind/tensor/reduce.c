@@ -1,0 +1,214 @@
+/* Reductions: along an axis they give a tensor, and over everything a Lua value. */
+#include "bind/tensor/parts.h"
+#include "tensor/fold.h"
+#include "tensor/loops.h"
+#include "tensor/move.h"
+#include "tensor/scan.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Arguments are (tensor, axis, keep). */
+typedef struct {
+    const Tensor *source;
+    int axis;
+    Span span;
+    Shape shape;   /* of the result */
+    bool as_value; /* whether that is a Lua value, and needs no userdata */
+    Tensor value;
+    uint64_t element;
+} Reduction;
+
+static void read_arguments(lua_State *L, Reduction *reduction)
+{
+    const Tensor *source = reduction->source = check_tensor(L, 1);
+    lua_settop(L, 3);
+    if (!lua_isnil(L, 3) && !lua_isboolean(L, 3))
+        raise_message(L, "`keep` must be a boolean, got %s", describe_value(L, 3));
+    bool keep = lua_toboolean(L, 3);
+    int axis = reduction->axis = lua_isnil(L, 2) ? ALL_AXES : check_axis(L, 2, &source->shape);
+    reduction->span = span_of(source, axis);
+    reduction->as_value = axis == ALL_AXES && !keep;
+    reduction->shape = (Shape){0};
+    for (int i = 0; i < source->shape.rank; i++) {
+        bool reduced = axis == ALL_AXES || i == axis;
+        if (keep || !reduced)
+            reduction->shape.size[reduction->shape.rank++] = reduced ? 1 : source->shape.size[i];
+    }
+}
+
+static Tensor *make_result(lua_State *L, Reduction *reduction, DType dtype)
+{
+    if (!reduction->as_value) return push_tensor(L, dtype, &reduction->shape);
+    reduction->value = (Tensor){.dtype = dtype, .numel = 1, .data = &reduction->element};
+    return &reduction->value;
+}
+
+static int finish(lua_State *L, const Reduction *reduction, DType dtype)
+{
+    if (reduction->as_value) {
+        push_scalar(L, scalar_load(reduction->value.dtype, reduction->value.data, 0));
+    } else {
+        round_top(L, dtype);
+    }
+    return 1;
+}
+
+/* A fold of nothing gives `neutral`. */
+static void fold(lua_State *L, Operation operation, Tensor *out, const Tensor *in, Span span, int neutral)
+{
+    Error error;
+    if (span.length == 0) {
+        memset(out->data, neutral, tensor_bytes(out));
+    } else {
+        require_ok(L, tensor_fold(operation, out, in, span, &error), &error);
+    }
+}
+
+static DType dtype_of_sum(DType dtype)
+{
+    if (dtype_is_float(dtype)) return dtype;
+    return dtype_info[dtype].kind == KIND_UNSIGNED ? DTYPE_UINT64 : DTYPE_INT64;
+}
+
+Tensor *push_magnitudes(lua_State *L, int index)
+{
+    push_converted(L, index, DTYPE_FLOAT64);
+    Tensor *magnitudes = to_tensor(L, -1);
+    double *values = magnitudes->data;
+    for (int64_t i = 0; i < magnitudes->numel; i++) values[i] = fabs(values[i]);
+    return magnitudes;
+}
+
+static void add_noise_of_sum(lua_State *L, const Reduction *reduction, Tensor *result, double divisor)
+{
+    if (!noise_moves(result->dtype)) {
+        noise_round(result);
+        return;
+    }
+    const Tensor *magnitudes = push_magnitudes(L, 1);
+    Tensor *spread = push_tensor(L, DTYPE_FLOAT64, &result->shape);
+    fold(L, OP_ADD, spread, magnitudes, reduction->span, 0);
+    noise_round_sum(result, spread->data, noise_of_sum(reduction->span.length) / divisor);
+    lua_pop(L, 2);
+}
+
+enum { SUM, MEAN };
+
+static int sum(lua_State *L)
+{
+    Reduction reduction;
+    read_arguments(L, &reduction);
+    bool mean = function_variant(L) == MEAN;
+    DType dtype = dtype_of_sum(reduction.source->dtype);
+    if (mean && !dtype_is_float(dtype)) dtype = DTYPE_FLOAT64;
+    /* Down columns, widening would cost more than the sum; that is pairwise, so float32 is still accurate. */
+    bool widen = dtype_is_float(dtype) && (dtype != DTYPE_FLOAT32 || mean || reduction.span.inner == 1);
+    Tensor *result = make_result(L, &reduction, widen ? DTYPE_FLOAT64 : dtype);
+    fold(L, OP_ADD, result, reduction.source, reduction.span, 0);
+    double divisor = mean ? (double)reduction.span.length : 1, *sums = result->data;
+    for (int64_t i = 0; mean && i < result->numel; i++) sums[i] /= divisor;
+    if (dtype == DTYPE_FLOAT64) add_noise_of_sum(L, &reduction, result, divisor);
+    return finish(L, &reduction, dtype);
+}
+
+static void require_elements(lua_State *L, const Reduction *reduction)
+{
+    if (reduction->span.length > 0) return;
+    ShapeText shape = shape_text(&reduction->source->shape);
+    if (reduction->axis == ALL_AXES) raise_message(L, "shape %s has no elements", shape.text);
+    raise_message(L, "axis %d of shape %s has no elements", reduction->axis, shape.text);
+}
+
+static int extreme(lua_State *L)
+{
+    Reduction reduction;
+    read_arguments(L, &reduction);
+    require_elements(L, &reduction);
+    Tensor *result = make_result(L, &reduction, dtype_with_loops(reduction.source->dtype));
+    fold(L, (Operation)function_variant(L), result, reduction.source, reduction.span, 0);
+    return finish(L, &reduction, reduction.source->dtype);
+}
+
+static int truth(lua_State *L)
+{
+    Reduction reduction;
+    read_arguments(L, &reduction);
+    const Tensor *bools = replace_with_bools(L, 1);
+    Operation operation = (Operation)function_variant(L);
+    fold(L, operation, make_result(L, &reduction, DTYPE_BOOL), bools, reduction.span,
+         operation == OP_MINIMUM);
+    return finish(L, &reduction, DTYPE_BOOL);
+}
+
+static int position_of_extreme(lua_State *L)
+{
+    Reduction reduction;
+    read_arguments(L, &reduction);
+    require_elements(L, &reduction);
+    const Tensor *runs = as_dtype(L, 1, dtype_with_loops(reduction.source->dtype));
+    Span span = reduction.span;
+    if (span.inner > 1) {
+        Tensor folded =
+            tensor_over(runs->data, runs->dtype, &(Shape){3, {span.outer, span.length, span.inner}});
+        Tensor *turned = push_tensor(L, runs->dtype, &(Shape){3, {span.outer, span.inner, span.length}});
+        tensor_permute(turned, &folded, (const int[]){0, 2, 1});
+        runs = turned;
+    }
+    tensor_locate((Operation)function_variant(L), make_result(L, &reduction, DTYPE_INT64), runs, span.length);
+    return finish(L, &reduction, DTYPE_INT64);
+}
+
+static void add_noise_of_scan(lua_State *L, Tensor *result, Span span)
+{
+    if (!noise_moves(result->dtype)) {
+        noise_round(result);
+        return;
+    }
+    Tensor *magnitudes = push_magnitudes(L, 1);
+    Error error;
+    require_ok(L, tensor_scan(magnitudes, magnitudes, span, &error), &error);
+    double *spread = magnitudes->data;
+    for (int64_t i = 0; i < result->numel; i++) spread[i] *= noise_of_sum(i / span.inner % span.length + 1);
+    noise_round_sum(result, spread, 1);
+    lua_pop(L, 1);
+}
+
+static int cumsum(lua_State *L)
+{
+    const Tensor *source = check_tensor(L, 1);
+    int axis = lua_isnoneornil(L, 2) ? ALL_AXES : check_axis(L, 2, &source->shape);
+    DType dtype = dtype_of_sum(source->dtype);
+    const Tensor *wide = as_dtype(L, 1, dtype_is_float(dtype) ? DTYPE_FLOAT64 : dtype);
+    Tensor *result =
+        push_tensor(L, wide->dtype, axis == ALL_AXES ? &(Shape){1, {source->numel}} : &source->shape);
+    Error error;
+    require_ok(L, tensor_scan(result, wide, span_of(source, axis), &error), &error);
+    if (dtype == DTYPE_FLOAT64) add_noise_of_scan(L, result, span_of(source, axis));
+    round_top(L, dtype);
+    return 1;
+}
+
+void open_tensor_reduce(lua_State *L, int module, int methods)
+{
+    static const struct {
+        const char *name;
+        lua_CFunction function;
+        int variant;
+    } reductions[] = {
+        {"sum", sum, SUM},
+        {"mean", sum, MEAN},
+        {"max", extreme, OP_MAXIMUM},
+        {"min", extreme, OP_MINIMUM},
+        {"any", truth, OP_MAXIMUM},
+        {"all", truth, OP_MINIMUM},
+        {"argmax", position_of_extreme, OP_MAXIMUM},
+        {"argmin", position_of_extreme, OP_MINIMUM},
+        {"cumsum", cumsum, 0},
+    };
+    (void)module;
+    for (int i = 0; i < COUNT_OF(reductions); i++) {
+        push_named_function(L, reductions[i].function, reductions[i].name, reductions[i].variant);
+        lua_setfield(L, methods, reductions[i].name);
+    }
+}
