@@ -165,7 +165,7 @@ static bool needs_tiles(const Job *job)
 /* A few microseconds of work. */
 static int64_t grain_bytes(Operation operation)
 {
-    if (operation == OP_POWER) return 8 << 10;
+    if (operation == OP_POWER || operation_divides_down(operation)) return 8 << 10;
     return operation >= OP_SQRT && operation <= OP_LAST_ROUNDING ? 32 << 10 : 128 << 10;
 }
 
@@ -193,7 +193,9 @@ static void locate(const Job *job, int64_t position, Cursor *at)
 static bool explain_refusal(const Job *job, Error *error)
 {
     static const char *const symbols[] = {
-        [OP_ADD] = " + ", [OP_SUBTRACT] = " - ", [OP_MULTIPLY] = " * ", [OP_POWER] = " ^ "};
+        [OP_ADD] = " + ",         [OP_SUBTRACT] = " - ",      [OP_MULTIPLY] = " * ",
+        [OP_POWER] = " ^ ",       [OP_FLOOR_DIVIDE] = " // ", [OP_MODULO] = " % ",
+        [OP_SHIFT_LEFT] = " << ", [OP_SHIFT_RIGHT] = " >> "};
     uint64_t values[MAX_OPERANDS] = {0}, result;
     int64_t position = -1;
     do {
@@ -208,8 +210,12 @@ static bool explain_refusal(const Job *job, Error *error)
     ShapeText where = text_of_position(&job->out->shape, position);
     const char *name = dtype_name(job->dtype);
     if (job->arity == 1) return INVALID(error, "%s cannot hold -(%s), at %s", name, a.text, where.text);
-    return INVALID(error, "%s cannot hold %s%s%s, at %s", name, a.text, symbols[job->operation], b.text,
-                   where.text);
+    const char *symbol = symbols[job->operation];
+    if (operation_shifts(job->operation))
+        return INVALID(error, "a negative shift, %s%s%s, at %s", a.text, symbol, b.text, where.text);
+    if (operation_divides_down(job->operation) && values[1] == 0)
+        return INVALID(error, "division by zero, %s%s0, at %s", a.text, symbol, where.text);
+    return INVALID(error, "%s cannot hold %s%s%s, at %s", name, a.text, symbol, b.text, where.text);
 }
 
 /* The common dtype of int64 and uint64 is float64, which would call neighbouring integers equal. */
@@ -261,8 +267,22 @@ static void reword(Job *job)
     }
 }
 
+static bool check_bit_operands(Operation operation, DType dtype, const Tensor *const *in, Error *error)
+{
+    if (dtype == DTYPE_BOOL && operation_shifts(operation))
+        return INVALID(error, "bools cannot be shifted: use t:to \"uint8\"");
+    if (!dtype_is_float(dtype)) return true;
+    DType first = in[0]->dtype, last = in[operation_arity(operation) - 1]->dtype;
+    if (!dtype_is_float(first) && !dtype_is_float(last))
+        return INVALID(error, "no integer dtype holds both %s and %s", dtype_name(first), dtype_name(last));
+    return INVALID(error,
+                   "expected integers, got %s: t:view(dtype) gives a float's bits, t:to(dtype) its value",
+                   dtype_name(dtype_is_float(first) ? first : last));
+}
+
 bool tensor_elementwise(Operation operation, DType dtype, Tensor *out, const Tensor *const *in, Error *error)
 {
+    if (operation_works_on_bits(operation) && !check_bit_operands(operation, dtype, in, error)) return false;
     if (dtype == DTYPE_BOOL && (operation == OP_SUBTRACT || operation == OP_NEGATE))
         return INVALID(error, "bools have no difference or negation: use t:ne(u) or t:eq(false)");
     /* Not zeroed, which would cost a small operation a fifth of its time. */

@@ -32,3 +32,22 @@ bool exact_map(Operation operation, DType dtype, void *out, const void *const *i
     return dtype == DTYPE_INT64 ? map_as(DTYPE_INT64, operation, out, in, count)
                                 : map_as(dtype, operation, out, in, count);
 }
+
+ALWAYS_INLINE bool divide_as(DType dtype, bool modulo, void *out, const void *const *in, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        Wide a = wide_load(dtype, in[0], i), b = wide_load(dtype, in[1], i);
+        if (b == 0) return false;
+        Wide quotient = magnitude(a) / magnitude(b);
+        if ((a < 0) != (b < 0)) quotient = -quotient - (magnitude(a) % magnitude(b) != 0);
+        if (!wide_store(modulo ? a - quotient * b : quotient, dtype, out, i)) return false;
+    }
+    return true;
+}
+
+bool exact_divide(Operation operation, DType dtype, void *out, const void *const *in, int64_t count)
+{
+    bool modulo = operation == OP_MODULO;
+    return dtype == DTYPE_INT64 ? divide_as(DTYPE_INT64, modulo, out, in, count)
+                                : divide_as(dtype, modulo, out, in, count);
+}

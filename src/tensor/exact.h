@@ -22,3 +22,6 @@ ALWAYS_INLINE bool wide_store(Wide value, DType dtype, void *data, int64_t index
 
 /* OP_MULTIPLY or OP_POWER. False if a result does not fit, or an exponent is negative. */
 bool exact_map(Operation operation, DType dtype, void *out, const void *const *in, int64_t count);
+
+/* OP_FLOOR_DIVIDE or OP_MODULO. False if a divisor is 0, or a quotient does not fit. */
+bool exact_divide(Operation operation, DType dtype, void *out, const void *const *in, int64_t count);

@@ -118,15 +118,51 @@ static bool SIZED(equal)(uint8_t invert, uint8_t *restrict out, const Word *a, c
     return true;
 }
 
+ALWAYS_INLINE bool SIZED(logic)(Operation operation, Word *restrict out, const Word *a, const Word *b,
+                                int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        out[i] = operation == OP_AND ? a[i] & b[i] : operation == OP_OR ? a[i] | b[i] : a[i] ^ b[i];
+    return true;
+}
+
+static bool SIZED(complement)(Word used_bits, Word *restrict out, const Word *in, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) out[i] = in[i] ^ used_bits;
+    return true;
+}
+
+/* Unlike C's, a shift by the width or more is defined. False if a distance is negative. */
+ALWAYS_INLINE bool SIZED(shift)(Operation operation, Word sign, Word *restrict out, const Word *in,
+                                const Word *distances, int64_t count)
+{
+    Word seen = 0;
+    for (int64_t i = 0; i < count; i++) {
+        Word fill = operation == OP_SHIFT_RIGHT ? SIZED(negative)(in[i], sign) : 0;
+        Word bits = distances[i] < BITS ? in[i] ^ fill : 0, distance = distances[i] % BITS;
+        out[i] = (Word)(operation == OP_SHIFT_RIGHT ? bits >> distance : bits << distance) ^ fill;
+        seen |= distances[i];
+    }
+    return !(seen & sign);
+}
+
 static bool SIZED(map)(Operation operation, DType dtype, void *out, const void *const *in, int64_t count)
 {
     Word sign = SIZED(sign_of)(dtype);
     switch (operation) {
+        CASE_FOR(OP_AND, SIZED(logic), out, in[0], in[1], count);
+        CASE_FOR(OP_OR, SIZED(logic), out, in[0], in[1], count);
+        CASE_FOR(OP_XOR, SIZED(logic), out, in[0], in[1], count);
+        CASE_FOR(OP_SHIFT_LEFT, SIZED(shift), sign, out, in[0], in[1], count);
+        CASE_FOR(OP_SHIFT_RIGHT, SIZED(shift), sign, out, in[0], in[1], count);
     case OP_ADD: return SIZED(add)(false, sign, out, in[0], in[1], count);
     case OP_SUBTRACT: return SIZED(add)(true, sign, out, in[0], in[1], count);
     case OP_MULTIPLY:
         return SIZED(multiply)(sign, out, in[0], in[1], count) || exact_map(operation, dtype, out, in, count);
     case OP_POWER: return exact_map(operation, dtype, out, in, count);
+    case OP_FLOOR_DIVIDE:
+    case OP_MODULO: return exact_divide(operation, dtype, out, in, count);
+    case OP_COMPLEMENT: return SIZED(complement)(dtype == DTYPE_BOOL ? 1 : (Word)-1, out, in[0], count);
     case OP_NEGATE:
     case OP_ABS: return SIZED(negate)(operation == OP_NEGATE, sign, out, in[0], count);
     case OP_SIGN: return SIZED(signum)(sign, out, in[0], count);

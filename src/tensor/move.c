@@ -115,3 +115,46 @@ void tensor_copy_range(Tensor *out, int64_t to, const Tensor *in, int64_t from, 
     move_elements(in->dtype, element_at(in->dtype, out->data, to * inner),
                   element_at(in->dtype, in->data, from * inner), &layout);
 }
+
+void tensor_flip(Tensor *out, const Tensor *in, AxisSet axes)
+{
+    if (in->numel == 0) return;
+    Layout layout;
+    place_both(&layout, &out->shape, out, in);
+    int64_t first = 0;
+    for (int i = 0; i < layout.rank; i++) {
+        if (!has_axis(axes, i)) continue;
+        first += (layout.axes[i].size - 1) * layout.axes[i].stride[SOURCE];
+        layout.axes[i].stride[SOURCE] *= -1;
+    }
+    move_elements(in->dtype, out->data, element_at(in->dtype, in->data, first), &layout);
+}
+
+void tensor_paste(Tensor *out, const Tensor *in, const int64_t *corner)
+{
+    Layout layout;
+    place_both(&layout, &in->shape, out, in);
+    int64_t to = 0, from = 0;
+    for (int i = 0; i < layout.rank; i++) {
+        Axis *axis = &layout.axes[i];
+        int64_t begin = max_i64(corner[i], 0), end = min_i64(corner[i] + axis->size, out->shape.size[i]);
+        if (begin >= end) return;
+        axis->size = end - begin;
+        to += begin * axis->stride[TARGET];
+        from += (begin - corner[i]) * axis->stride[SOURCE];
+    }
+    move_elements(in->dtype, element_at(in->dtype, out->data, to), element_at(in->dtype, in->data, from),
+                  &layout);
+}
+
+void tensor_unfold(Tensor *out, const Tensor *in, Windows windows)
+{
+    Layout layout;
+    layout_init(&layout, &out->shape);
+    layout_place(&layout, TARGET, &out->shape);
+    int last = in->shape.rank;
+    for (int i = 0; i < last; i++) layout.axes[i].stride[SOURCE] = shape_product(&in->shape, i + 1, last);
+    layout.axes[last].stride[SOURCE] = layout.axes[windows.axis].stride[SOURCE] * windows.dilation;
+    layout.axes[windows.axis].stride[SOURCE] *= windows.step;
+    move_elements(in->dtype, out->data, in->data, &layout);
+}

@@ -29,5 +29,16 @@ void tensor_permute(Tensor *out, const Tensor *in, const int *order);
 /* Copies `count` indices of an axis, from `from` on in `in` to `to` on in `out`. */
 void tensor_copy_range(Tensor *out, int64_t to, const Tensor *in, int64_t from, int axis, int64_t count);
 
-/* Picks indices along an axis. They are int64, and one that is out of range is an error. */
-bool tensor_take(Tensor *out, const Tensor *in, int axis, const Tensor *indices, Error *error);
+void tensor_flip(Tensor *out, const Tensor *in, AxisSet axes);
+
+/* Copies `in` so that its first element lies at index `corner` of `out`. What falls outside is left out. */
+void tensor_paste(Tensor *out, const Tensor *in, const int64_t *corner);
+
+/* Element k of window w lies at w * step + k * dilation along the axis. */
+typedef struct {
+    int axis;
+    int64_t size, step, dilation;
+} Windows;
+
+/* `out` counts the windows along their axis, and holds their elements along one more, the last. */
+void tensor_unfold(Tensor *out, const Tensor *in, Windows windows);

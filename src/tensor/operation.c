@@ -30,5 +30,6 @@ DType dtype_promote_number(DType dtype, DTypeKind number)
 DType operation_dtype(Operation operation, DType promoted)
 {
     if (operation_needs_floats(operation) && !dtype_is_float(promoted)) return DTYPE_FLOAT64;
-    return operation == OP_POWER && promoted == DTYPE_BOOL ? DTYPE_INT8 : promoted;
+    bool needs_numbers = operation == OP_POWER || operation_divides_down(operation);
+    return needs_numbers && promoted == DTYPE_BOOL ? DTYPE_INT8 : promoted;
 }

@@ -32,6 +32,16 @@ typedef enum {
     OP_MINIMUM,
     OP_CLAMP,
     OP_WHERE,
+    /* These two round the quotient down, as Lua does. On floats they can also round their result. */
+    OP_FLOOR_DIVIDE,
+    OP_MODULO,
+    /* These work on bits. */
+    OP_AND,
+    OP_OR,
+    OP_XOR,
+    OP_SHIFT_LEFT,
+    OP_SHIFT_RIGHT,
+    OP_COMPLEMENT,
     /* These give bools. */
     OP_LESS,
     OP_LESS_EQUAL,
@@ -49,6 +59,21 @@ static inline bool operation_needs_floats(Operation operation)
     return operation >= OP_DIVIDE && operation <= OP_COS;
 }
 
+static inline bool operation_works_on_bits(Operation operation)
+{
+    return operation >= OP_AND && operation <= OP_COMPLEMENT;
+}
+
+static inline bool operation_shifts(Operation operation)
+{
+    return operation == OP_SHIFT_LEFT || operation == OP_SHIFT_RIGHT;
+}
+
+static inline bool operation_divides_down(Operation operation)
+{
+    return operation == OP_FLOOR_DIVIDE || operation == OP_MODULO;
+}
+
 static inline bool operation_gives_bools(Operation operation)
 {
     return operation >= OP_LESS;
@@ -57,6 +82,7 @@ static inline bool operation_gives_bools(Operation operation)
 static inline int operation_arity(Operation operation)
 {
     if (operation == OP_CLAMP || operation == OP_WHERE) return 3;
+    if (operation >= OP_FLOOR_DIVIDE && operation <= OP_SHIFT_RIGHT) return 2;
     bool compares = operation >= OP_LESS && operation <= OP_NOT_EQUAL;
     return operation <= OP_DIVIDE || operation == OP_MAXIMUM || operation == OP_MINIMUM || compares ? 2 : 1;
 }

@@ -19,6 +19,7 @@ ALWAYS_INLINE Vec apply(Operation operation, Vec a, Vec b, Vec c)
     case OP_SUBTRACT: return a - b;
     case OP_MULTIPLY: return a * b;
     case OP_DIVIDE: return a / b;
+    case OP_FLOOR_DIVIDE: return vec_floor(a / b);
     case OP_CUBE: return a * a * a;
     case OP_NEGATE: return -a;
     case OP_ABS: return vec_abs(a);
@@ -66,6 +67,16 @@ ALWAYS_INLINE Real magnitude(Real x)
 static bool square_roots(Real *restrict out, const Real *in, int64_t count)
 {
     for (int64_t i = 0; i < count; i++) out[i] = _Generic(*in, float : sqrtf, double : sqrt)(in[i]);
+    return true;
+}
+
+/* A remainder takes the sign of its divisor. */
+static bool remainders(Real *restrict out, const Real *a, const Real *b, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        Real rest = _Generic(*a, float : fmodf, double : fmod)(a[i], b[i]);
+        out[i] = rest != 0 && (rest < 0) != (b[i] < 0) ? rest + b[i] : rest;
+    }
     return true;
 }
 
@@ -134,6 +145,7 @@ static bool map(Operation operation, DType dtype, void *out, const void *const *
         CASE_FOR(OP_SUBTRACT, map_simple, out, in, count);
         CASE_FOR(OP_MULTIPLY, map_simple, out, in, count);
         CASE_FOR(OP_DIVIDE, map_simple, out, in, count);
+        CASE_FOR(OP_FLOOR_DIVIDE, map_simple, out, in, count);
         CASE_FOR(OP_CUBE, map_simple, out, in, count);
         CASE_FOR(OP_NEGATE, map_simple, out, in, count);
         CASE_FOR(OP_ABS, map_simple, out, in, count);
@@ -159,6 +171,7 @@ static bool map(Operation operation, DType dtype, void *out, const void *const *
     case OP_IS_NAN:
         return map_test(OP_NOT_EQUAL, out, (const void *[]){in[0], in[operation == OP_NOT_EQUAL]}, count);
     case OP_SQRT: return square_roots(out, in[0], count);
+    case OP_MODULO: return remainders(out, in[0], in[1], count);
     case OP_WHERE: return TUNED(PASTE(loops, REAL_BITS)).map(operation, dtype, out, in, count);
     case OP_SIN:
         return map_vectors(OP_SIN, vec_sin, out, in, count) && redo_large_angles(sin, out, in[0], count);

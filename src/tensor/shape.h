@@ -16,6 +16,14 @@ typedef struct {
     int64_t size[MAX_RANK];
 } Shape;
 
+/* A bit for each axis. */
+typedef unsigned AxisSet;
+
+static inline bool has_axis(AxisSet axes, int axis)
+{
+    return axes >> axis & 1;
+}
+
 /* Refuses a negative size (but for UNKNOWN_SIZE, if allowed) and too many elements. */
 bool shape_check(const Shape *shape, bool allow_unknown, Error *error);
 

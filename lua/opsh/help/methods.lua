@@ -2,6 +2,8 @@
 
 local REDUCTION = "(axis?: integer, keep?: boolean): Tensor|number|boolean"
 local OVER_AXIS = " along an axis; keep leaves that axis with size 1. With no axis, a Lua value for the whole tensor."
+local REDUCTION_OF_AXES = "(axes?: integer|integer[], keep?: boolean): Tensor|number|boolean"
+local OVER_AXES = " along an axis or a list of them; keep leaves those with size 1. With no axes, a Lua value."
 local REDUCE = "print(tensor { { 1, 5 }, { 0, 2 } }:@(-1))"
 local SEQUENCES = "zeros { 5, 1 }:with_lengths { { 2, 3 } }"
 
@@ -36,6 +38,18 @@ return {
     },
     { "copy", "(): Tensor", "A copy, with the same LoD.", "print(eye(2):copy())" },
     {
+      "view",
+      "(dtype: DType): Tensor",
+      "The same memory as another dtype; the last axis grows or shrinks to suit.",
+      'print(ones({ 2 }, "float32"):view "uint32" >> 23)',
+    },
+    {
+      "detach",
+      "(): Tensor",
+      "The same memory. In a reference, no gradient flows through it.",
+      "local x = randn { 3 }\nprint(x + (x:round() - x):detach())",
+    },
+    {
       "reshape",
       "(shape: Shape): Tensor",
       "The same memory in another shape; one size may be -1.",
@@ -59,6 +73,49 @@ return {
       "(axis: integer, indices: Operand): Tensor",
       "Picks indices along an axis, which is replaced by the axes of `indices`.",
       "print(eye(3):take(0, { 2, 0 }))",
+    },
+    {
+      "index_add",
+      "(axis: integer, indices: Operand, source: Operand): Tensor",
+      "A copy, with each slice of `source` added where take(axis, indices) would read it.",
+      "print(zeros { 3 }:index_add(0, { 2, 0, 2 }, { 1, 10, 100 }))",
+    },
+    {
+      "gather",
+      "(axis: integer, index: Operand): Tensor",
+      "One element for each of `index`, which has the tensor's rank and gives the position along the axis.",
+      "print(tensor { { 1, 2 }, { 3, 4 } }:gather(1, { { 1 }, { 0 } }))",
+    },
+    {
+      "scatter_add",
+      "(axis: integer, index: Operand, source: Operand): Tensor",
+      "A copy, with each element of `source` added where gather(axis, index) would read it.",
+      "print(zeros { 2, 2 }:scatter_add(1, { { 1 }, { 0 } }, { { 5 }, { 7 } }))",
+    },
+    {
+      "sort",
+      "(axis?: integer, descending?: boolean): Tensor, Tensor",
+      "The values in order along an axis, by default the last, and their indices. Stable; NaN is the largest.",
+      "print(tensor { 3, 1, 2 }:sort())",
+    },
+    { "flip", "(axes: integer|integer[]): Tensor", "Reverses an axis, or each of a list.", "print(arange(3):flip(0))" },
+    {
+      "pad",
+      "(before: integer[], after: integer[], value?: number|boolean): Tensor",
+      "Surrounds the tensor with a value, by default 0. Each list has a count for each axis; a negative one cuts.",
+      "print(eye(2):pad({ 0, 1 }, { 1, 0 }, 9))",
+    },
+    {
+      "unfold",
+      "(axis: integer, size: integer, step?: integer, dilation?: integer): Tensor",
+      "Sliding windows: the axis counts them, and a new last axis holds the elements of each.",
+      "print(arange(5):unfold(0, 3, 2))",
+    },
+    {
+      "fold",
+      "(axis: integer, length: integer, step?: integer, dilation?: integer): Tensor",
+      "Adds windows, laid out as unfold gives them, back into an axis of that length.",
+      "print(ones { 2, 3 }:fold(0, 5, 2))",
     },
     { "broadcast_to", "(shape: Shape): Tensor", "Repeats the tensor.", "print(arange(3):broadcast_to { 2, 3 })" },
     {
@@ -117,11 +174,11 @@ return {
       "The matrix product. Leading axes broadcast, and a vector counts as a row or a column.",
       "print(eye(2):matmul { 3, 4 })",
     },
-    { "sum mean", REDUCTION, "The @" .. OVER_AXIS, REDUCE },
-    { "max min", REDUCTION, "The @imum" .. OVER_AXIS, REDUCE },
+    { "sum mean", REDUCTION_OF_AXES, "The @" .. OVER_AXES, REDUCE },
+    { "max min", REDUCTION_OF_AXES, "The @imum" .. OVER_AXES, REDUCE },
     { "argmax", REDUCTION, "The index of the first maximum" .. OVER_AXIS, REDUCE },
     { "argmin", REDUCTION, "The index of the first minimum" .. OVER_AXIS, REDUCE },
-    { "any all", REDUCTION, "Whether @ of the elements differ from 0" .. OVER_AXIS, REDUCE },
+    { "any all", REDUCTION_OF_AXES, "Whether @ of the elements differ from 0" .. OVER_AXES, REDUCE },
     {
       "cumsum",
       "(axis?: integer): Tensor",

@@ -6,7 +6,8 @@
 ---@alias opsh.Unary fun(self: opsh.Tensor): opsh.Tensor
 ---@alias opsh.Binary fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
 ---A tensor with an axis, and a Lua value without.
----@alias opsh.Reduction fun(self: opsh.Tensor, axis?: integer, keep?: boolean): any
+---@alias opsh.Reduction fun(self: opsh.Tensor, axes?: integer|integer[], keep?: boolean): any
+---@alias opsh.Search fun(self: opsh.Tensor, axis?: integer, keep?: boolean): any
 
 ---@class opsh.Tensor
 ---@operator add(opsh.Operand): opsh.Tensor
@@ -14,7 +15,15 @@
 ---@operator mul(opsh.Operand): opsh.Tensor
 ---@operator div(opsh.Operand): opsh.Tensor
 ---@operator pow(opsh.Operand): opsh.Tensor
+---@operator idiv(opsh.Operand): opsh.Tensor
+---@operator mod(opsh.Operand): opsh.Tensor
+---@operator band(opsh.Operand): opsh.Tensor
+---@operator bor(opsh.Operand): opsh.Tensor
+---@operator bxor(opsh.Operand): opsh.Tensor
+---@operator shl(opsh.Operand): opsh.Tensor
+---@operator shr(opsh.Operand): opsh.Tensor
 ---@operator unm: opsh.Tensor
+---@operator bnot: opsh.Tensor
 ---@field exp opsh.Unary
 ---@field expm1 opsh.Unary
 ---@field log opsh.Unary
@@ -44,8 +53,8 @@
 ---@field mean opsh.Reduction
 ---@field max opsh.Reduction
 ---@field min opsh.Reduction
----@field argmax opsh.Reduction
----@field argmin opsh.Reduction
+---@field argmax opsh.Search
+---@field argmin opsh.Search
 ---@field any opsh.Reduction
 ---@field all opsh.Reduction
 local Tensor = {}
@@ -91,6 +100,15 @@ function Tensor:to(dtype) end
 ---@return opsh.Tensor
 function Tensor:copy() end
 
+---Shares memory with its source. The last axis is rescaled.
+---@param dtype string
+---@return opsh.Tensor
+function Tensor:view(dtype) end
+
+---Shares memory with its source.
+---@return opsh.Tensor
+function Tensor:detach() end
+
 ---Shares memory with its source. One size may be -1.
 ---@param shape opsh.Shape
 ---@return opsh.Tensor
@@ -116,6 +134,56 @@ function Tensor:slice(axis, from, to) end
 ---@param indices integer[]|opsh.Tensor
 ---@return opsh.Tensor
 function Tensor:take(axis, indices) end
+
+---The adjoint of `take`, added to a copy.
+---@param axis integer
+---@param indices integer|table|opsh.Tensor
+---@param source opsh.Tensor|table
+---@return opsh.Tensor
+function Tensor:index_add(axis, indices, source) end
+
+---@param axis integer
+---@param index opsh.Tensor|table
+---@return opsh.Tensor
+function Tensor:gather(axis, index) end
+
+---The adjoint of `gather`, added to a copy.
+---@param axis integer
+---@param index opsh.Tensor|table
+---@param source opsh.Tensor|table
+---@return opsh.Tensor
+function Tensor:scatter_add(axis, index, source) end
+
+---@param axis? integer the last by default
+---@param descending? boolean
+---@return opsh.Tensor values
+---@return opsh.Tensor indices
+function Tensor:sort(axis, descending) end
+
+---@param axes integer|integer[]
+---@return opsh.Tensor
+function Tensor:flip(axes) end
+
+---@param before integer[] a count for each axis; a negative one cuts
+---@param after integer[]
+---@param value? opsh.Element
+---@return opsh.Tensor
+function Tensor:pad(before, after, value) end
+
+---@param axis integer
+---@param size integer
+---@param step? integer
+---@param dilation? integer
+---@return opsh.Tensor
+function Tensor:unfold(axis, size, step, dilation) end
+
+---The adjoint of `unfold`.
+---@param axis integer of the result
+---@param length integer
+---@param step? integer
+---@param dilation? integer
+---@return opsh.Tensor
+function Tensor:fold(axis, length, step, dilation) end
 
 ---@param shape opsh.Shape
 ---@return opsh.Tensor

@@ -20,6 +20,32 @@ int check_axis(lua_State *L, int index, const Shape *shape)
     return (int)(axis < 0 ? axis + shape->rank : axis);
 }
 
+AxisSet check_axes(lua_State *L, int index, const Shape *shape)
+{
+    if (!lua_istable(L, index)) return 1U << check_axis(L, index, shape);
+    AxisSet axes = 0;
+    for (int64_t i = 1, count = check_list(L, index, "the axes"); i <= count; i++) {
+        lua_rawgeti(L, index, i);
+        int axis = check_axis(L, -1, shape);
+        if (has_axis(axes, axis)) raise_message(L, "axis %d is repeated", axis);
+        axes |= 1U << axis;
+        lua_pop(L, 1);
+    }
+    return axes;
+}
+
+bool optional_boolean(lua_State *L, int index, const char *what)
+{
+    if (!lua_isnoneornil(L, index) && !lua_isboolean(L, index))
+        raise_message(L, "%s must be a boolean, got %s", what, describe_value(L, index));
+    return lua_toboolean(L, index);
+}
+
+void check_rank(lua_State *L, int rank)
+{
+    if (rank > MAX_RANK) raise_message(L, "the result would have rank %d; the limit is %d", rank, MAX_RANK);
+}
+
 DType check_float_dtype(lua_State *L, int index)
 {
     DType dtype = optional_dtype(L, index, DTYPE_FLOAT64);

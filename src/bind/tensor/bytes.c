@@ -58,6 +58,16 @@ void round_top(lua_State *L, DType dtype)
     lua_replace(L, -2);
 }
 
+void finish_sums(lua_State *L, DType terms)
+{
+    if (dtype_is_float(terms)) {
+        round_top(L, terms);
+    } else if (terms != DTYPE_BOOL && terms != to_tensor(L, -1)->dtype) {
+        push_converted(L, -1, terms);
+        lua_replace(L, -2);
+    }
+}
+
 Tensor *push_converted(lua_State *L, int index, DType dtype)
 {
     index = lua_absindex(L, index);
@@ -83,6 +93,46 @@ static int copy(lua_State *L)
     return 1;
 }
 
+static Shape shape_as(lua_State *L, const Tensor *source, DType dtype)
+{
+    Shape shape = source->shape;
+    if (dtype_size(dtype) == dtype_size(source->dtype)) return shape;
+    int64_t row_bytes = shape.rank > 0 ? shape.size[shape.rank - 1] * dtype_size(source->dtype) : 0;
+    if (shape.rank == 0 || row_bytes % dtype_size(dtype) != 0)
+        raise_message(L, "%s of shape %s has no last axis that divides into elements of %s",
+                      dtype_name(source->dtype), shape_text(&shape).text, dtype_name(dtype));
+    shape.size[shape.rank - 1] = row_bytes / dtype_size(dtype);
+    Error error;
+    require_ok(L, shape_check(&shape, false, &error), &error);
+    return shape;
+}
+
+static int view(lua_State *L)
+{
+    const Tensor *source = check_tensor(L, 1);
+    DType dtype = check_dtype(L, 2);
+    Shape shape = shape_as(L, source, dtype);
+    if ((uintptr_t)source->data % (size_t)dtype_size(dtype) != 0) {
+        /* Only a kernel's buffer lies so. A copy serves for an input, which nothing writes. */
+        if (!source->read_only) raise_message(L, "the buffer is not aligned for %s", dtype_name(dtype));
+        Tensor *aligned = push_tensor(L, dtype, &shape);
+        memcpy(aligned->data, source->data, tensor_bytes(source));
+        aligned->read_only = true;
+        return 1;
+    }
+    const Tensor *result = push_view(L, 1, source->data, dtype, &shape);
+    if (dtype == DTYPE_BOOL) check_bools(L, result);
+    return 1;
+}
+
+static int detach(lua_State *L)
+{
+    const Tensor *source = check_tensor(L, 1);
+    push_view(L, 1, source->data, source->dtype, &source->shape);
+    share_lod(L, -1, 1);
+    return 1;
+}
+
 static int rounded(lua_State *L)
 {
     const Tensor *source = check_tensor(L, 1);
@@ -97,5 +147,8 @@ void open_tensor_bytes(lua_State *L, int module, int methods)
 {
     add_functions(L, module,
                   (const luaL_Reg[]){{"from_bytes", from_bytes}, {"rounded", rounded}, {NULL, NULL}});
-    add_functions(L, methods, (const luaL_Reg[]){{"bytes", bytes}, {"to", to}, {"copy", copy}, {NULL, NULL}});
+    add_functions(
+        L, methods,
+        (const luaL_Reg[]){
+            {"bytes", bytes}, {"to", to}, {"copy", copy}, {"view", view}, {"detach", detach}, {NULL, NULL}});
 }

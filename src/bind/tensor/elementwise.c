@@ -69,8 +69,20 @@ static void inherit_lod(lua_State *L, const Operands *operands, const Tensor *re
     }
 }
 
+/* A list, or a float such as 2 ^ 4, would make the result a float; here it takes the tensor's dtype. */
+static void adopt_integer_dtype(lua_State *L, int first)
+{
+    int other = to_tensor(L, first) ? first + 1 : first;
+    const Tensor *tensor = to_tensor(L, other == first ? first + 1 : first);
+    bool is_float = lua_type(L, other) == LUA_TNUMBER && !lua_isinteger(L, other);
+    if (!tensor || !(is_float || lua_istable(L, other)) || dtype_of_table(L, other) == DTYPE_BOOL) return;
+    push_from_table(L, other, tensor->dtype == DTYPE_BOOL ? DTYPE_INT64 : tensor->dtype);
+    lua_replace(L, other);
+}
+
 Tensor *push_elementwise(lua_State *L, Operation operation, int first)
 {
+    if (operation_works_on_bits(operation) && operation != OP_COMPLEMENT) adopt_integer_dtype(L, first);
     Operands operands;
     operands.count = operation_arity(operation);
     operands.first = first;
@@ -110,8 +122,8 @@ static int elementwise(lua_State *L)
 {
     Operation operation = (Operation)function_variant(L);
     int arity = operation_arity(operation);
-    /* Lua passes the operand of a negation twice. */
-    if (lua_gettop(L) > arity && operation != OP_NEGATE)
+    /* Lua passes the operand of a unary operator twice. */
+    if (lua_gettop(L) > arity && operation != OP_NEGATE && operation != OP_COMPLEMENT)
         raise_message(L, "too many arguments: expected %d, got %d", arity - 1, lua_gettop(L) - 1);
     push_elementwise(L, operation, 1);
     return 1;
@@ -171,9 +183,20 @@ void open_tensor_elementwise(lua_State *L, int module, int methods)
         const char *event, *name;
         Operation operation;
     } operators[] = {
-        {"__add", "operator +", OP_ADD},      {"__sub", "operator -", OP_SUBTRACT},
-        {"__mul", "operator *", OP_MULTIPLY}, {"__div", "operator /", OP_DIVIDE},
-        {"__pow", "operator ^", OP_POWER},    {"__unm", "negation", OP_NEGATE},
+        {"__add", "operator +", OP_ADD},
+        {"__sub", "operator -", OP_SUBTRACT},
+        {"__mul", "operator *", OP_MULTIPLY},
+        {"__div", "operator /", OP_DIVIDE},
+        {"__pow", "operator ^", OP_POWER},
+        {"__unm", "negation", OP_NEGATE},
+        {"__idiv", "operator //", OP_FLOOR_DIVIDE},
+        {"__mod", "operator %", OP_MODULO},
+        {"__band", "operator &", OP_AND},
+        {"__bor", "operator |", OP_OR},
+        {"__bxor", "operator ~", OP_XOR},
+        {"__bnot", "complement", OP_COMPLEMENT},
+        {"__shl", "operator <<", OP_SHIFT_LEFT},
+        {"__shr", "operator >>", OP_SHIFT_RIGHT},
     };
     for (int operation = 0; operation < OP_COUNT; operation++) {
         if (!names[operation]) continue;

@@ -96,23 +96,50 @@ static int broadcast_to(lua_State *L)
     return 1;
 }
 
-static int take(lua_State *L)
+static int flip(lua_State *L)
 {
     const Tensor *source = check_tensor(L, 1);
-    int axis = check_axis(L, 2, &source->shape);
-    const Tensor *indices = to_tensor(L, 3);
-    if (indices && (indices->dtype == DTYPE_BOOL || dtype_is_float(indices->dtype)))
-        raise_message(L, "the indices must be integers, got %s", dtype_name(indices->dtype));
-    indices = indices ? as_dtype(L, 3, DTYPE_INT64) : push_from_table(L, 3, DTYPE_INT64);
+    AxisSet axes = check_axes(L, 2, &source->shape);
+    tensor_flip(push_tensor(L, source->dtype, &source->shape), source, axes);
+    return 1;
+}
+
+static void read_pad_counts(lua_State *L, int index, const char *what, const Shape *shape, int64_t *counts)
+{
+    int64_t length = check_list(L, index, what);
+    if (length != shape->rank)
+        raise_message(L, "%s needs a count for each axis of shape %s, got %" PRId64, what,
+                      shape_text(shape).text, length);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        lua_rawgeti(L, index, axis + 1);
+        counts[axis] = check_integer(L, -1, "a count");
+        if (counts[axis] < -MAX_ELEMENTS || counts[axis] > MAX_ELEMENTS)
+            raise_message(L, "a count of %" PRId64 " is past the limit of 2^48", counts[axis]);
+        lua_pop(L, 1);
+    }
+}
+
+static int pad(lua_State *L)
+{
+    const Tensor *source = check_tensor(L, 1);
+    lua_settop(L, 4);
     Shape shape = source->shape;
-    int added = indices->shape.rank;
-    shape.rank += added - 1;
-    if (shape.rank > MAX_RANK)
-        raise_message(L, "the result would have rank %d; the limit is %d", shape.rank, MAX_RANK);
-    for (int i = axis; i < shape.rank; i++)
-        shape.size[i] = i < axis + added ? indices->shape.size[i - axis] : source->shape.size[i - added + 1];
-    Error error;
-    require_ok(L, tensor_take(push_tensor(L, source->dtype, &shape), source, axis, indices, &error), &error);
+    int64_t before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
+    read_pad_counts(L, 2, "`before`", &shape, before);
+    read_pad_counts(L, 3, "`after`", &shape, after);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.size[axis] += before[axis] + after[axis];
+        if (shape.size[axis] < 0)
+            raise_message(L, "counts of %" PRId64 " and %" PRId64 " cut more than axis %d of shape %s has",
+                          before[axis], after[axis], axis, shape_text(&source->shape).text);
+    }
+    Tensor *result = push_tensor(L, source->dtype, &shape);
+    if (lua_isnil(L, 4)) {
+        tensor_fill(result, &(uint64_t){0});
+    } else {
+        fill_tensor(L, 4, result);
+    }
+    tensor_paste(result, source, before);
     return 1;
 }
 
@@ -187,8 +214,9 @@ static int assign(lua_State *L)
 void open_tensor_move(lua_State *L, int module, int methods)
 {
     static const luaL_Reg functions[] = {
-        {"reshape", reshape}, {"take", take},     {"transpose", transpose},       {"permute", permute},
-        {"slice", slice},     {"assign", assign}, {"broadcast_to", broadcast_to}, {NULL, NULL},
+        {"reshape", reshape}, {"flip", flip},   {"pad", pad},       {"transpose", transpose},
+        {"permute", permute}, {"slice", slice}, {"assign", assign}, {"broadcast_to", broadcast_to},
+        {NULL, NULL},
     };
     add_functions(L, module, (const luaL_Reg[]){{"concat", concat}, {NULL, NULL}});
     add_functions(L, methods, functions);

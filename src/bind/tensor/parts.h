@@ -10,14 +10,17 @@
 /* Each adds its functions to the module at `module`, and its methods to the table at `methods`. */
 typedef void TensorPart(lua_State *L, int module, int methods);
 TensorPart open_tensor_access, open_tensor_array, open_tensor_bytes, open_tensor_create,
-    open_tensor_elementwise, open_tensor_lod, open_tensor_matmul, open_tensor_move, open_tensor_print,
-    open_tensor_random, open_tensor_reduce, open_tensor_table;
+    open_tensor_elementwise, open_tensor_index, open_tensor_lod, open_tensor_matmul, open_tensor_move,
+    open_tensor_print, open_tensor_random, open_tensor_reduce, open_tensor_table, open_tensor_window;
 
 void add_functions(lua_State *L, int table, const luaL_Reg *functions);
 
 /* `what` names the argument in the message. */
 int64_t check_integer(lua_State *L, int index, const char *what);
 int check_axis(lua_State *L, int index, const Shape *shape);
+AxisSet check_axes(lua_State *L, int index, const Shape *shape); /* one axis, or a list */
+bool optional_boolean(lua_State *L, int index, const char *what);
+void check_rank(lua_State *L, int rank);
 DType check_float_dtype(lua_State *L, int index);
 Tensor *check_writable(lua_State *L, int index);
 Random check_seed(lua_State *L, int index);
@@ -49,6 +52,9 @@ const Tensor *as_dtype(lua_State *L, int index, DType dtype);
 
 /* Replaces the floating tensor on top of the stack with one of a narrower dtype, if that is another. */
 void round_top(lua_State *L, DType dtype);
+
+/* Replaces the sums on top of the stack, which are in the dtype_to_accumulate, with their result. */
+void finish_sums(lua_State *L, DType terms);
 
 /* Nested lists at `index` are replaced with their tensor. */
 Tensor *check_tensor_or_list(lua_State *L, int index);

@@ -8,10 +8,11 @@
 #include <math.h>
 #include <string.h>
 
-/* Arguments are (tensor, axis, keep). */
+/* Arguments are (tensor, axes, keep). */
 typedef struct {
-    const Tensor *source;
-    int axis;
+    Shape given;
+    AxisSet axes;
+    const Tensor *source; /* at index 1, with the reduced axes next to each other */
     Span span;
     Shape shape;   /* of the result */
     bool as_value; /* whether that is a Lua value, and needs no userdata */
@@ -19,22 +20,44 @@ typedef struct {
     uint64_t element;
 } Reduction;
 
+/* Moves the reduced axes up to the last of them, so that they make one. It copies only if they are apart. */
+static void join_axes(lua_State *L, Reduction *reduction)
+{
+    const Shape *given = &reduction->given;
+    int end = given->rank, order[MAX_RANK], placed = 0;
+    while (end > 0 && !has_axis(reduction->axes, end - 1)) end--;
+    for (int axis = 0; axis < end; axis++)
+        if (!has_axis(reduction->axes, axis)) order[placed++] = axis;
+    int begin = placed;
+    for (int axis = 0; axis < given->rank; axis++)
+        if (axis >= end || has_axis(reduction->axes, axis)) order[placed++] = axis;
+    Shape joined = *given;
+    for (int axis = 0; axis < given->rank; axis++) joined.size[axis] = given->size[order[axis]];
+    reduction->span = (Span){shape_product(&joined, 0, begin), shape_product(&joined, begin, end),
+                             shape_product(&joined, end, joined.rank)};
+    if (begin == end || order[begin] == begin) return;
+    Tensor *moved = push_tensor(L, reduction->source->dtype, &joined);
+    tensor_permute(moved, reduction->source, order);
+    reduction->source = moved;
+    lua_replace(L, 1);
+}
+
 static void read_arguments(lua_State *L, Reduction *reduction)
 {
-    const Tensor *source = reduction->source = check_tensor(L, 1);
+    reduction->source = check_tensor(L, 1);
     lua_settop(L, 3);
-    if (!lua_isnil(L, 3) && !lua_isboolean(L, 3))
-        raise_message(L, "`keep` must be a boolean, got %s", describe_value(L, 3));
-    bool keep = lua_toboolean(L, 3);
-    int axis = reduction->axis = lua_isnil(L, 2) ? ALL_AXES : check_axis(L, 2, &source->shape);
-    reduction->span = span_of(source, axis);
-    reduction->as_value = axis == ALL_AXES && !keep;
+    const Shape *given = &reduction->source->shape;
+    bool keep = optional_boolean(L, 3, "`keep`"), whole = lua_isnil(L, 2);
+    reduction->given = *given;
+    reduction->axes = whole ? (1U << given->rank) - 1 : check_axes(L, 2, given);
+    reduction->as_value = whole && !keep;
     reduction->shape = (Shape){0};
-    for (int i = 0; i < source->shape.rank; i++) {
-        bool reduced = axis == ALL_AXES || i == axis;
+    for (int axis = 0; axis < given->rank; axis++) {
+        bool reduced = has_axis(reduction->axes, axis);
         if (keep || !reduced)
-            reduction->shape.size[reduction->shape.rank++] = reduced ? 1 : source->shape.size[i];
+            reduction->shape.size[reduction->shape.rank++] = reduced ? 1 : given->size[axis];
     }
+    join_axes(L, reduction);
 }
 
 static Tensor *make_result(lua_State *L, Reduction *reduction, DType dtype)
@@ -115,9 +138,11 @@ static int sum(lua_State *L)
 static void require_elements(lua_State *L, const Reduction *reduction)
 {
     if (reduction->span.length > 0) return;
-    ShapeText shape = shape_text(&reduction->source->shape);
-    if (reduction->axis == ALL_AXES) raise_message(L, "shape %s has no elements", shape.text);
-    raise_message(L, "axis %d of shape %s has no elements", reduction->axis, shape.text);
+    ShapeText shape = shape_text(&reduction->given);
+    if (lua_isnil(L, 2)) raise_message(L, "shape %s has no elements", shape.text);
+    int axis = 0;
+    while (!has_axis(reduction->axes, axis) || reduction->given.size[axis] > 0) axis++;
+    raise_message(L, "axis %d of shape %s has no elements", axis, shape.text);
 }
 
 static int extreme(lua_State *L)
@@ -143,6 +168,7 @@ static int truth(lua_State *L)
 
 static int position_of_extreme(lua_State *L)
 {
+    if (lua_istable(L, 2)) raise_message(L, "expected one axis, got a list");
     Reduction reduction;
     read_arguments(L, &reduction);
     require_elements(L, &reduction);

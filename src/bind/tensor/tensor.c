@@ -58,6 +58,7 @@ static int open_tensor(lua_State *L)
         open_tensor_access,      open_tensor_array,  open_tensor_bytes,  open_tensor_create,
         open_tensor_elementwise, open_tensor_lod,    open_tensor_matmul, open_tensor_move,
         open_tensor_print,       open_tensor_random, open_tensor_reduce, open_tensor_table,
+        open_tensor_index,       open_tensor_window,
     };
     static const luaL_Reg functions[] = {
         {"is_tensor", is_tensor}, {"dtype_info", describe_dtype}, {NULL, NULL}};
