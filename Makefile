@@ -5,7 +5,7 @@ CFLAGS ?= -O2 -g
 LUA ?= lua5.4
 PKG_CONFIG ?= pkg-config
 
-LIBRARIES := lapacke sqlite3 libffi libzip zlib libxxhash libedit
+LIBRARIES := lapacke sqlite3 libffi libzip zlib libxxhash libedit libdw libelf
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 INCLUDES := -Isrc -D_GNU_SOURCE $(shell $(PKG_CONFIG) --cflags lua5.4 $(LIBRARIES) 2>/dev/null)
 # Hidden symbols cannot capture a call that a user's library makes to a function of the same name.

@@ -9,38 +9,9 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <sys/resource.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 enum { EXIT_UNUSABLE = 2 };
-
-static void give_up_loading(int signal_number)
-{
-    (void)signal_number;
-    static const char message[] =
-        "opsh: not enough memory to start: OpenBLAS reserves 128 MiB for each core. "
-        "Raise the limit (ulimit -v or -d), or set OMP_NUM_THREADS=1.\n";
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(EXIT_UNUSABLE);
-}
-
-static bool is_memory_limited(void)
-{
-    struct rlimit space, data;
-    return getrlimit(RLIMIT_AS, &space) == 0 && getrlimit(RLIMIT_DATA, &data) == 0 &&
-           (space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY);
-}
-
-/* While it loads, OpenBLAS asks for its buffers until it gets them, which under a limit may be never. */
-static void limit_loading_time(void)
-{
-    if (!is_memory_limited()) return;
-    signal(SIGPROF, give_up_loading);
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = 1}, NULL);
-}
-
-__attribute__((section(".preinit_array"), used)) static void (*before_libraries)(void) = limit_loading_time;
 
 static int run_command_line(lua_State *L)
 {
@@ -75,7 +46,6 @@ int main(int count, char **arguments)
     occupy_closed_streams();
     /* Numbers in reports and the order of names must not follow a setlocale in a spec or a kernel. */
     uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-    if (is_memory_limited()) setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
     /* A write past the limit on file size then fails as one to a full disk does, and is cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
     lua_State *L = lua_newstate(allocate_for_lua, NULL);

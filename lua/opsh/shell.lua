@@ -19,16 +19,39 @@ function shell.join(words)
   return table.concat(quoted, " ")
 end
 
+---@param text string
+---@param position integer in a word
+---@return string piece a quotation, an escaped character or a run of plain ones
+---@return integer after
+local function read_piece(text, position)
+  for _, pattern in ipairs { "^'([^']*)'()", "^\\(.)()", "^([^%s'\"\\]+)()", "^(\\)()" } do
+    local piece, after = text:match(pattern, position)
+    if piece then
+      return piece, after
+    end
+  end
+  local quoted = text:sub(position):gsub('\\["\\]', "__"):match '^"([^"]*)"'
+  if not quoted then
+    error(("a quote is not closed in: %s"):format(text), 0)
+  end
+  return text:sub(position + 1, position + #quoted):gsub('\\(["\\])', "%1"), position + #quoted + 2
+end
+
 ---Splits text into words as a shell would, with quotes and backslashes, but expands and runs nothing.
 ---@param text string
 ---@return string[]
 function shell.split(text)
-  local lpeg = require "lpeg"
-  local P, space = lpeg.P, lpeg.S " \t\r\n"
-  local single = P "'" / "" * (1 - P "'") ^ 0 * (P "'" / "")
-  local double = P '"' / "" * (P "\\" / "" * lpeg.S '"\\' + (1 - P '"')) ^ 0 * (P '"' / "")
-  local word = lpeg.Cs((single + double + P "\\" / "" * 1 + (1 - space - lpeg.S "'\"")) ^ 1)
-  return (lpeg.Ct((space + word) ^ 0) * -1):match(text) or error(("a quote is not closed in: %s"):format(text), 0)
+  local words, position = {}, text:find "%S"
+  while position do
+    local word = ""
+    while text:find("^%S", position) do
+      local piece, after = read_piece(text, position)
+      word, position = word .. piece, after
+    end
+    table.insert(words, word)
+    position = text:find("%S", position)
+  end
+  return words
 end
 
 ---@param command string

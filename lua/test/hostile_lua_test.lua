@@ -143,6 +143,6 @@ it("a list of parameters cannot claim a negative length", function()
     "false",
     [[local core, void = require "opsh.core.native", { passing = "nothing", dtypes = {} }
     local parameters = setmetatable({}, { __len = function() return 100 - (1 << 32) end })
-    print((pcall(core.bind, core.open "libm.so.6", "cos", void, parameters)))]]
+    print((pcall(core.bind, native.load("libm.so.6").handle, "cos", void, parameters)))]]
   )
 end)

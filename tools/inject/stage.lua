@@ -22,7 +22,8 @@ Stage.__index = Stage
 ---@return inject.Stage
 function stage.new(opsh, tools, folder)
   -- The shim runs before any sanitizer is ready, so it is built without one.
-  local shim = compile.library(tools .. "/shim.c", { "-D_GNU_SOURCE", "-fno-sanitize=all" })
+  local shim =
+    compile.library({ tools .. "/shim.c" }, require("opsh.native.flags").sort "-D_GNU_SOURCE -fno-sanitize=all").path
   assert(file.make_folders(folder .. "/files"))
   return setmetatable({ opsh = opsh, shim = shim, folder = folder }, Stage)
 end

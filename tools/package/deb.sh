@@ -21,14 +21,14 @@ touch "$work/debian/control"
 # The module links to the same libraries as the program.
 libraries=$(cd "$work" && dpkg-shlibdeps -O --warnings=0 debian/opsh/usr/bin/opsh)
 
-# LAPACKE accepts any LAPACK, but this one is safe under threads and fork. Kernels in C need the compiler.
+# LAPACKE is loaded at run time. It accepts any LAPACK, but this one is tested. Kernels in C need the compiler.
 cat >"$tree/DEBIAN/control" <<CONTROL
 Package: opsh
 Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-The opsh maintainers} <${DEBEMAIL:-opsh@localhost}>
 Installed-Size: $(du -sk "$tree/usr" | cut -f 1)
-Depends: ${libraries#shlibs:Depends=}, libopenblas0-openmp, gcc, libc6-dev
+Depends: ${libraries#shlibs:Depends=}, liblapacke, libopenblas0-openmp, gcc, libc6-dev
 Suggests: git, lua5.4, lua-busted
 Section: devel
 Priority: optional

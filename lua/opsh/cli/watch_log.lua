@@ -42,8 +42,9 @@ local function note_includes(path, folders, scanned)
 end
 
 ---@param source string
+---@param _ string its language
 ---@param flags string[]
-local function note_source(source, flags)
+local function note_source(source, _, flags)
   local folders = {}
   for i, flag in ipairs(flags) do
     folders[#folders + 1] = flag == "-I" and flags[i + 1] or tostring(flag):match "^%-I(.+)"
@@ -74,7 +75,7 @@ function watch_log.start(path)
   before(_G, "dofile", note)
   before(_G, "loadfile", note)
   before(require "opsh.formats", "load", note)
-  before(require "opsh.native.compile", "library", note_source)
+  before(require "opsh.native.unit", "read", note_source)
   -- After package.preload and opsh's own modules.
   table.insert(package.searchers, 3, note_module)
   setmetatable(require("opsh.native").files, {

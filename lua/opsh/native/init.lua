@@ -4,6 +4,7 @@ local compile = require "opsh.native.compile"
 local core = require "opsh.core.native"
 local fields = require "opsh.fields"
 local file = require "opsh.file"
+local flags = require "opsh.native.flags"
 local lfs = require "lfs"
 local process = require "opsh.core.process"
 local source = require "opsh.source"
@@ -12,7 +13,7 @@ local native = {}
 
 ---The files that the loaded libraries came from, as absolute paths.
 ---@type table<string, boolean>
-native.files = {}
+native.files = require("opsh.native.unit").files
 
 ---@class opsh.Library
 ---@field path string
@@ -34,7 +35,12 @@ function Library:fn(text, typedefs)
   end
   local bound = core.bind(self.handle, name, result, parameters)
   if not bound then
-    source.raise(nil, "%s has no symbol '%s'; is it misspelt, static, or C++ without extern \"C\"?", self.path, name)
+    source.raise(
+      nil,
+      "%s has no symbol '%s'; is it misspelt, static, hidden, or C++ without extern \"C\"?",
+      self.path,
+      name
+    )
   end
   return not self.fault and bound --[[@as function]]
     or function()
@@ -43,42 +49,23 @@ function Library:fn(text, typedefs)
     end
 end
 
----@type table<string, { version: string, spelling: string }>
-local opened = {}
-
----The loader answers a path that it has seen with the library that it had, even if the file was rebuilt since.
----@param path string
----@return string
-local function fresh_spelling(path)
-  local found, known = assert(lfs.attributes(path)), opened[path]
-  local version = ("%d %d"):format(found.ino, found.modification)
-  if not known or known.version ~= version then
-    opened[path] = { version = version, spelling = known and "/." .. known.spelling or path }
-  end
-  return opened[path].spelling
-end
-
 ---@param path string
 ---@param cflags? string|string[]
 ---@return string what to give the loader
 local function locate(path, cflags)
-  local is_there, is_source = lfs.attributes(path, "mode") == "file", compile.is_source(path)
+  local is_there, is_source = lfs.attributes(path, "mode") == "file", flags.language(path)
   if not is_there and not is_source and not path:find "/" then
     return path
   end
   native.files[file.absolute(path)] = true
   if not is_there then
     error(("%s: no such file (in %s)"):format(path, file.current_folder()), 0)
-  elseif is_source then
-    local flags = type(cflags) == "table" and cflags or require("opsh.shell").split(cflags --[[@as string?]] or "")
-    local library, dependencies = compile.library(path, flags)
-    for _, dependency in ipairs(dependencies) do
-      native.files[file.absolute(dependency)] = true
-    end
-    path = library
   end
-  require("opsh.native.sanitizer").prepare(path)
-  return fresh_spelling(file.absolute(path))
+  local sorted = flags.sort(cflags)
+  for _, name in ipairs(sorted.files) do
+    native.files[file.absolute(name)] = true
+  end
+  return is_source and compile.library({ path }, sorted).path or file.absolute(path)
 end
 
 ---@param path string a source file, a shared library, or a soname
@@ -96,12 +83,13 @@ function native.load(path, options)
   if not ok then
     source.raise(nil, "%s", source.text(located))
   end
-  local handle, message = core.open(located)
-  if not handle then
-    source.raise(nil, "cannot load %s: %s", path, (message or ""):gsub("^" .. located:gsub("%p", "%%%0") .. ": ", ""))
+  local is_open, loaded = pcall(require("opsh.native.loader").open, located)
+  if not is_open then
+    source.raise(nil, "cannot load %s: %s", path, source.text(loaded))
   end
+  local handle, message = loaded.handle, loaded.change
   -- Linking with -ffast-math adds start-up code that flushes subnormals. Where the link was ours, that is undone.
-  local is_our_doing = compile.is_source(path) and message and message:find "flushing" and options and options.cflags
+  local is_our_doing = flags.language(path) and message and message:find "flushing" and options and options.cflags
   return setmetatable({ path = path, handle = handle, fault = not is_our_doing and message or nil }, Library)
 end
 

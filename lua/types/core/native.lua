@@ -9,11 +9,6 @@
 
 local native = {}
 
----@param path string
----@return userdata? library
----@return string? message why it failed or, on success, the floating-point state that loading changed
-function native.open(path) end
-
 ---@param library userdata
 ---@param name string
 ---@param result opsh.CParameter

@@ -2,6 +2,7 @@
 #include "bind/native/native.h"
 
 #include "bind/module.h"
+#include "bind/native/loader.h"
 #include "bind/sandbox/guard.h"
 #include "bind/scalar.h"
 #include "bind/value.h"
@@ -14,7 +15,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char LIBRARY[] = "native library";
 enum { MAX_PARAMETERS = 40 };
 
 typedef enum { PASS_NOTHING, PASS_VALUE, PASS_POINTER, PASS_STRING } Passing;
@@ -43,36 +43,14 @@ typedef union {
     double real;
 } Argument;
 
-/* How often this process has run a user's code, which may have damaged it. */
-static lua_Integer entries;
-
+lua_Integer native_entries;
 NativeObserver *native_observer;
-
-static int native_open(lua_State *L)
-{
-    const char *path = luaL_checkstring(L, 1);
-    /* Deep binding keeps a library's calls to its own functions, even those that our BLAS also has. It would
-     * bypass a sanitizer's malloc, though. */
-    int binding = dlsym(RTLD_DEFAULT, "__asan_init") ? 0 : RTLD_DEEPBIND;
-    void **library = lua_newuserdatauv(L, sizeof *library, 0);
-    FpState before = fp_state_get();
-    entries++;
-    *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | binding);
-    const char *change = fp_state_change(before, fp_state_get());
-    fp_state_set(before);
-    if (*library) {
-        luaL_setmetatable(L, LIBRARY);
-    } else {
-        lua_pushnil(L);
-    }
-    lua_pushstring(L, *library ? change : dlerror());
-    return 2;
-}
 
 static int native_has_symbol(lua_State *L)
 {
-    void *library = lua_isnil(L, 1) ? RTLD_DEFAULT : *(void **)luaL_checkudata(L, 1, LIBRARY);
-    lua_pushboolean(L, dlsym(library, luaL_checkstring(L, 2)) != NULL);
+    const char *name = luaL_checkstring(L, 2);
+    lua_pushboolean(L,
+                    lua_isnil(L, 1) ? dlsym(RTLD_DEFAULT, name) != NULL : library_symbol(L, 1, name) != NULL);
     return 1;
 }
 
@@ -153,7 +131,7 @@ static int push_result(lua_State *L, const Parameter *result, const Argument *va
 static void enter(lua_State *L, Function *function, void **arguments, Argument *result)
 {
     FpState before = fp_state_get();
-    entries++;
+    native_entries++;
     noise_note_escape();
     if (watch_is_patient) watch_beat();
     memcpy(watch->native_function, function->name, sizeof function->name);
@@ -228,13 +206,12 @@ static ffi_type *read_parameter(lua_State *L, Parameter *parameter)
 
 static int native_bind(lua_State *L)
 {
-    void *library = *(void **)luaL_checkudata(L, 1, LIBRARY);
     const char *name = luaL_checkstring(L, 2);
     lua_Integer count = luaL_len(L, 4);
     luaL_argcheck(L, count >= 0, 4, "its length is negative");
     if (count > MAX_PARAMETERS) raise_message(L, "%s has more than %d parameters", name, MAX_PARAMETERS);
     Function *function = lua_newuserdatauv(L, sizeof *function, 0);
-    *function = (Function){.address = (void (*)(void))dlsym(library, name), .count = (int)count};
+    *function = (Function){.address = library_symbol(L, 1, name), .count = (int)count};
     if (!function->address) return 0;
     snprintf(function->name, sizeof function->name, "%s", name);
     lua_pushvalue(L, 3);
@@ -250,9 +227,9 @@ static int native_bind(lua_State *L)
     return 1;
 }
 
-static int native_entries(lua_State *L)
+static int count_entries(lua_State *L)
 {
-    lua_pushinteger(L, entries);
+    lua_pushinteger(L, native_entries);
     return 1;
 }
 
@@ -274,11 +251,12 @@ static void warm_up_libffi(void)
 static int open_native(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"open", native_open},       {"bind", native_bind}, {"has_symbol", native_has_symbol},
-        {"entries", native_entries}, {NULL, NULL},
+        {"bind", native_bind},
+        {"has_symbol", native_has_symbol},
+        {"entries", count_entries},
+        {NULL, NULL},
     };
     warm_up_libffi();
-    luaL_newmetatable(L, LIBRARY);
     luaL_newlib(L, functions);
     return 1;
 }

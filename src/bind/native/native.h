@@ -9,3 +9,6 @@ typedef void NativeObserver(lua_State *L, void (*address)(void), const ffi_cif *
                             ffi_arg result);
 
 extern NativeObserver *native_observer;
+
+/* How often this process has run a user's code, which may have damaged it. */
+extern lua_Integer native_entries;

@@ -3,9 +3,9 @@
 
 #include "bind/mapping.h"
 #include "bind/module.h"
+#include "native/heap.h"
 #include "sandbox/guard.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -157,15 +157,14 @@ void guard_before_native_call(void)
     for (int i = 0; i < guarded_count; i++)
         if (call.roles[i] == ROLE_LENT)
             memcpy(guarded_buffers[i].data, call.originals[i]->data, guarded_buffers[i].bytes);
-    /* malloc fills new blocks with the complement of this byte. */
-    mallopt(M_PERTURB, 0x100 | (call.poison ^ 0xff));
+    heap_poison(call.poison);
     poison_stack();
 }
 
 void guard_after_native_call(void)
 {
     if (!call.is_open) return;
-    mallopt(M_PERTURB, 0);
+    heap_poison(NO_POISON);
     for (int i = 0; i < guarded_count; i++)
         if (call.roles[i] == ROLE_LENT)
             memcpy(call.originals[i]->data, guarded_buffers[i].data, guarded_buffers[i].bytes);

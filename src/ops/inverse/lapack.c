@@ -1,52 +1,69 @@
+/* LAPACKE is loaded on first use, into a namespace of its own. A user's BLAS, even one of the same soname,
+ * can then neither run in the reference nor be replaced by ours, and their threads and settings are not
+ * shared. */
 #include "ops/inverse/lapack.h"
 
 #include "base/blocks.h"
 
+#include <dlfcn.h>
 #include <lapacke.h>
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-/* Weak, because the LAPACK that is loaded need not be OpenBLAS, nor use OpenMP. */
-__attribute__((weak)) int openblas_get_num_threads(void);
-__attribute__((weak)) void openblas_set_num_threads(int count);
-__attribute__((weak)) int omp_get_max_threads(void);
-__attribute__((weak)) void omp_set_num_threads(int count);
-__attribute__((weak)) int openblas_get_parallel(void);
+enum { GETRI_BLOCK = 64 };
 
-enum { OPENBLAS_PTHREADS = 1, OPENBLAS_OPENMP = 2, GETRI_BLOCK = 64 };
+/* OpenBLAS maps a buffer as it loads and another at its first call. If that fails, it tries again for ever.
+ */
+static const size_t OPENBLAS_BUFFER_BYTES = (size_t)129 << 20, LIBRARY_BYTES = (size_t)64 << 20;
 
-/* The serial OpenBLAS is not thread-safe, and the other flavours' thread counts are shared. */
+static struct {
+    __typeof__(LAPACKE_dgetrf_work) *dgetrf;
+    __typeof__(LAPACKE_dgetri_work) *dgetri;
+    __typeof__(LAPACKE_dlaset_work) *dlaset;
+    __typeof__(LAPACKE_dgels_work) *dgels;
+} lapacke;
+
+/* The serial OpenBLAS is not thread-safe. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* Sets the number of BLAS threads and returns the old one. The OpenMP flavour follows OpenMP's own setting at
- * each call. A team of threads would stall on a busy machine, and hang a forked worker. */
-static int exchange_blas_threads(int count)
-{
-    int flavour = openblas_get_parallel ? openblas_get_parallel() : 0, old = 1;
-    if (flavour == OPENBLAS_OPENMP && omp_set_num_threads) {
-        old = omp_get_max_threads();
-        omp_set_num_threads(count);
-    } else if (flavour == OPENBLAS_PTHREADS) {
-        old = openblas_get_num_threads();
-        openblas_set_num_threads(count);
-    }
-    return old;
-}
-
-/* OpenBLAS maps a buffer at its first call and keeps it. If that fails, it tries again for ever. */
-static const size_t OPENBLAS_BUFFER_BYTES = (size_t)129 << 20;
 static atomic_bool has_been_called;
 
-bool lapack_has_room(void)
+static bool has_room(size_t bytes)
 {
-    if (has_been_called) return true;
-    void *room =
-        mmap(NULL, OPENBLAS_BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room != MAP_FAILED) return munmap(room, OPENBLAS_BUFFER_BYTES) == 0;
+    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED) return munmap(room, bytes) == 0;
     memory_shortages++;
     return false;
+}
+
+/* The namespace has its own C library, which keeps the environment that it is loaded with. A team of threads
+ * would stall on a busy machine, and hang a forked worker. */
+static bool load(Error *error)
+{
+    static char *one_thread[] = {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", NULL};
+    char **environment = environ;
+    environ = one_thread;
+    void *library = dlmopen(LM_ID_NEWLM, "liblapacke.so.3", RTLD_LAZY);
+    environ = environment;
+    if (!library) return FAIL(error, ERROR_RESOURCE_EXHAUSTED, "cannot load LAPACKE: %s", dlerror());
+    lapacke.dgetrf = dlsym(library, "LAPACKE_dgetrf_work");
+    lapacke.dgetri = dlsym(library, "LAPACKE_dgetri_work");
+    lapacke.dlaset = dlsym(library, "LAPACKE_dlaset_work");
+    lapacke.dgels = dlsym(library, "LAPACKE_dgels_work");
+    return true;
+}
+
+bool lapack_prepare(Error *error)
+{
+    if (has_been_called) return true;
+    pthread_mutex_lock(&lock);
+    bool is_loaded = lapacke.dgetrf != NULL;
+    size_t bytes = is_loaded ? OPENBLAS_BUFFER_BYTES : 2 * OPENBLAS_BUFFER_BYTES + LIBRARY_BYTES;
+    bool is_ready = has_room(bytes) ? is_loaded || load(error) : OUT_OF_MEMORY(error);
+    pthread_mutex_unlock(&lock);
+    return is_ready;
 }
 
 size_t lapack_work_bytes(int64_t n)
@@ -74,8 +91,8 @@ static bool has_grown(const double *factors, const double *original, int64_t n)
 /* Reflections have no growth. Destroys `original`. */
 static bool invert_by_qr(double *original, double *inverse, lapack_int n, double *work, lapack_int work_count)
 {
-    LAPACKE_dlaset_work(LAPACK_COL_MAJOR, 'A', n, n, 0, 1, inverse, n);
-    return LAPACKE_dgels_work(LAPACK_COL_MAJOR, 'N', n, n, n, original, n, inverse, n, work, work_count) == 0;
+    lapacke.dlaset(LAPACK_COL_MAJOR, 'A', n, n, 0, 1, inverse, n);
+    return lapacke.dgels(LAPACK_COL_MAJOR, 'N', n, n, n, original, n, inverse, n, work, work_count) == 0;
 }
 
 /* Read as column-major the matrix is its transpose, and so is the inverse that comes back. */
@@ -85,14 +102,12 @@ bool lapack_invert(double *matrix, int64_t n, void *work)
     double *original = memcpy((double *)work + work_count, matrix, (size_t)(n * n) * sizeof(double));
     lapack_int *pivots = (lapack_int *)(original + n * n);
     pthread_mutex_lock(&lock);
-    int threads = exchange_blas_threads(1);
-    bool regular = LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, order, order, matrix, order, pivots) == 0;
+    bool regular = lapacke.dgetrf(LAPACK_COL_MAJOR, order, order, matrix, order, pivots) == 0;
     if (has_grown(matrix, original, n)) {
         regular = invert_by_qr(original, matrix, order, work, work_count);
     } else if (regular) {
-        regular = LAPACKE_dgetri_work(LAPACK_COL_MAJOR, order, matrix, order, pivots, work, work_count) == 0;
+        regular = lapacke.dgetri(LAPACK_COL_MAJOR, order, matrix, order, pivots, work, work_count) == 0;
     }
-    exchange_blas_threads(threads);
     has_been_called = true;
     pthread_mutex_unlock(&lock);
     return regular;

@@ -4,15 +4,6 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-__attribute__((weak)) int omp_get_max_threads(void);
-__attribute__((weak)) int openblas_get_num_threads(void);
-
-static int thread_setting(void)
-{
-    if (omp_get_max_threads) return omp_get_max_threads();
-    return openblas_get_num_threads ? openblas_get_num_threads() : 0;
-}
-
 static int entries_in(const char *path)
 {
     DIR *folder = opendir(path);
@@ -24,22 +15,20 @@ static int entries_in(const char *path)
 }
 
 /* The order is large enough for OpenBLAS to want threads. */
-START_TEST(starts_no_threads_and_restores_their_setting)
+START_TEST(starts_no_threads)
 {
     const int64_t n = 300;
     double *matrix = calloc(n * n, sizeof *matrix);
     void *work = malloc(lapack_work_bytes(n));
     for (int64_t i = 0; i < n; i++) matrix[i * n + (i + 1) % n] = 4;
-    int setting = thread_setting();
-    /* After a fork, the pthread flavour starts its idle threads again as soon as their number is set. */
-    ck_assert(lapack_invert(&(double){2}, 1, work));
     int threads = entries_in("/proc/self/task");
+    Error error;
+    ck_assert(lapack_prepare(&error));
     ck_assert(lapack_invert(matrix, n, work));
     ck_assert_double_eq(matrix[n], 0.25);
-    ck_assert_int_eq(thread_setting(), setting);
     ck_assert_int_eq(entries_in("/proc/self/task"), threads);
     free(matrix);
     free(work);
 }
 
-TEST_SUITE(lapack, starts_no_threads_and_restores_their_setting)
+TEST_SUITE(lapack, starts_no_threads)

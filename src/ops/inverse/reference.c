@@ -116,7 +116,7 @@ bool inverse_reference_range(const Call *call, int64_t begin, int64_t end, Error
     if (!memory) return OUT_OF_MEMORY(error);
     int *exponents = (int *)(memory + 2 * n * n);
     Workspace workspace = {n, memory, memory + n * n, exponents + 2 * n, exponents, exponents + n};
-    bool inverted = lapack_has_room() || OUT_OF_MEMORY(error);
+    bool inverted = lapack_prepare(error);
     for (int64_t i = begin; i < end && inverted; i++) inverted = invert_matrix(call, i, &workspace, error);
     scratch_free(memory);
     return inverted;

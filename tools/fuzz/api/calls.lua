@@ -167,7 +167,7 @@ local ARGUMENTS = {
   ["opsh.core.sqlite.open"] = function() return "a.db", true end,
   ["opsh.native.load"] = function() return "libm.so.6", { cflags = { "-O1" } } end,
   fn = function() return "real cos(real x)", { real = "double" } end,
-  ["bind has_symbol"] = function() return native_core.open "libm.so.6", prototype.parse "int cos(float *x, int)" end,
+  ["bind has_symbol"] = function() return require("opsh.native.loader").open("libm.so.6").handle, prototype.parse "int cos(float *x, int)" end,
   spawn = function() return os.time, 1 end,
   wait = function() return { OBJECTS.worker() } end,
   ["call record opsh.core.timing.lua timeit"] = function() return plausible.shape, 2 end,

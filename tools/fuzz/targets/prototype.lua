@@ -5,7 +5,7 @@ local parse = require("opsh.native.prototype").parse
 
 local TYPEDEFS = { idx = "unsigned long", real = "float", plan_t = "struct plan *", API = "", loop = "loop" }
 
-local libm = assert(core.open "libm.so.6")
+local libm = require("opsh.native.loader").open("libm.so.6").handle
 
 local function meaning(name, result, parameters)
   local parts = { name }

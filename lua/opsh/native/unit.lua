@@ -1,0 +1,205 @@
+-- One source file, as the compiler sees it, and the objects that are made from it.
+--
+-- The preprocessor runs at every load. An object is filed under a digest of all that it prints: the text, the macros,
+-- and (through -v) the compiler's version and its options as it resolved them. So there is no list of inputs that
+-- could miss one. A source that makes the compiler read more than that is compiled every time.
+
+local cache = require "opsh.cache"
+local check = require "opsh.core.check"
+local file = require "opsh.file"
+local flags = require "opsh.native.flags"
+local lfs = require "lfs"
+local shell = require "opsh.shell"
+
+local units = {}
+
+local COMPILERS = { c = { "CC", "cc" }, ["c++"] = { "CXX", "c++" } }
+local READS_MORE =
+  { ".incbin", ".include", "pch_preprocess", "-include-pch", "-fprofile-", "-fauto-profile", "-fmodules" }
+local ESCAPES = { n = "\n", t = "\t" }
+
+units.DEFAULTS = { "-O2", "-g", "-fPIC" }
+
+---The files that the loaded libraries came from, as absolute paths.
+---@type table<string, boolean>
+units.files = {}
+
+---@class opsh.Unit
+---@field path string
+---@field language string as -x names it
+---@field command string[] the compiler and its options
+---@field text string the preprocessor's output
+---@field key string changes whenever `text` does
+---@field is_clang boolean
+---@field own_files table<string, boolean> the source and its headers without the system's, as absolute paths
+
+---@param ... string
+---@return string
+function units.digest(...)
+  return ("%016x"):format(check.digest(table.concat({ ... }, "\0")))
+end
+
+---@param language string
+---@return string[]
+function units.compiler(language)
+  local variable, default = table.unpack(COMPILERS[language] or COMPILERS.c)
+  return shell.split((os.getenv(variable) or ""):match "%S.*" or default)
+end
+
+---A preloaded sanitizer is not meant for the compiler.
+---@param ... string[]
+---@return boolean succeeded
+---@return string output
+function units.run(...)
+  local succeeded, output = shell.run("LD_PRELOAD= " .. shell.join(flags.join(...)))
+  return succeeded, (output:gsub("\n$", ""))
+end
+
+---@param path string
+---@return string that the compiler cannot take for an option
+function units.as_word(path)
+  return (path:gsub("^[-@]", "./%0"))
+end
+
+---@param quoted string
+---@return string
+local function unescape(quoted)
+  return (
+    quoted:gsub("\\(.)(%d?%d?)", function(first, rest)
+      return first:find "%d" and string.char(tonumber(first .. rest, 8) & 0xff) or (ESCAPES[first] or first) .. rest
+    end)
+  )
+end
+
+---Reads the line markers, and notes every file for --watch.
+---@param text string
+---@return table<string, boolean> own_files
+local function find_files(text)
+  local is_own, own_files = {}, {}
+  local _, stop = text:find("\n# ", 1, true)
+  while stop do
+    local name, marks = text:match('^%d+ "([^\n]*)"([ %d]*)\n', stop + 1)
+    if name then
+      is_own[name] = is_own[name] or not marks:find "3"
+    end
+    _, stop = text:find("\n# ", stop, true)
+  end
+  for name in pairs(is_own) do
+    local path = file.absolute(unescape(name))
+    if not name:find "^<.*>$" and not name:find "//$" then
+      units.files[path] = true
+      own_files[path] = is_own[name] or nil
+    end
+  end
+  return own_files
+end
+
+---@param command string[]
+---@param language string
+---@param path string
+---@return string text
+---@return string key
+local function preprocess(command, language, path)
+  local input = { "-x", language, units.as_word(path) }
+  local succeeded, text = units.run(command, { "-E", "-dD", "-v", "-w", "-fpch-preprocess" }, input)
+  if not succeeded then
+    error(("%s does not compile:\n%s"):format(path, select(2, units.run(command, { "-fsyntax-only" }, input))), 0)
+  end
+  local parts = { file.current_folder(), text, table.concat(command, "\0") }
+  -- An option may name a plugin, a spec file or a list of functions.
+  for _, word in ipairs(command) do
+    local named = word:match "^%-[^DW].-=(.+)"
+    table.insert(parts, named and lfs.attributes(named, "mode") == "file" and file.read(named) or "")
+  end
+  return text, units.digest(table.unpack(parts))
+end
+
+---@param options string[]
+---@param language string
+---@return string[] without the other language's -std, so that one set of flags serves both
+local function options_for(options, language)
+  local kept = {}
+  for _, word in ipairs(options) do
+    if not word:find "^%-std=" or (word:find "%+%+" ~= nil) == (language == "c++") then
+      table.insert(kept, word)
+    end
+  end
+  return kept
+end
+
+---@param path string
+---@param language string
+---@param options string[]
+---@return opsh.Unit
+function units.read(path, language, options)
+  local refusal = require("opsh.text_file").refuse_utf16(path, file.read(path) or "")
+  if refusal then
+    error(refusal, 0)
+  end
+  local command = flags.join(units.compiler(language), units.DEFAULTS, options_for(options, language))
+  local text, key = preprocess(command, language, path)
+  local unit = { path = path, language = language, command = command, text = text, key = key }
+  unit.is_clang, unit.own_files = text:find("#define __clang__ ", 1, true) ~= nil, find_files(text)
+  return unit
+end
+
+---@param unit opsh.Unit
+---@return boolean
+function units.can_be_kept(unit)
+  for _, sign in ipairs(READS_MORE) do
+    if unit.text:find(sign, 1, true) then
+      return false
+    end
+  end
+  return true
+end
+
+---Whether the files still say what they did when the unit was read.
+---@param unit opsh.Unit
+---@return boolean
+function units.is_current(unit)
+  return select(2, preprocess(unit.command, unit.language, unit.path)) == unit.key
+end
+
+---@param path string of a source
+---@param key string
+---@param extension string
+---@return string
+function units.cache_path(path, key, extension)
+  return ("%s/%s-%s.%s"):format(cache.folder "kernels", path:match("([^/]-)%.?%w*$"):sub(1, 60), key, extension)
+end
+
+---@param unit opsh.Unit
+---@param input string the unit's source, or a file that includes it
+---@param output string
+---@param more string[] options
+---@return boolean succeeded
+---@return string messages
+function units.compile(unit, input, output, more)
+  -- g++ would share an inline variable with any other library that has one of its name.
+  local own = unit.is_clang and "-Wno-unused-command-line-argument" or "-fno-gnu-unique"
+  local files = { "-c", "-x", unit.language, units.as_word(input), "-o", output }
+  return units.run(unit.command, { own, "-fno-eliminate-unused-debug-types" }, more, files)
+end
+
+---@param unit opsh.Unit
+---@param spare string where to leave an object that cannot be kept
+---@return string object
+function units.object(unit, spare)
+  local object, can_be_kept = units.cache_path(unit.path, unit.key, "o"), units.can_be_kept(unit)
+  if can_be_kept and lfs.attributes(object, "mode") == "file" then
+    return object
+  end
+  local succeeded, messages = units.compile(unit, unit.path, spare, {})
+  if not succeeded then
+    error(("%s does not compile:\n%s"):format(unit.path, messages), 0)
+  end
+  -- A file that was saved in the meantime must not be filed under its old contents.
+  if not (can_be_kept and units.is_current(unit)) then
+    return spare
+  end
+  assert(os.rename(spare, object))
+  return object
+end
+
+return units

@@ -1,0 +1,12 @@
+/* Users' shared libraries, once they are loaded. */
+#pragma once
+
+#include <lua.h>
+
+typedef void (*Address)(void);
+
+/* NULL unless the library at `index` itself exports the symbol. */
+Address library_symbol(lua_State *L, int index, const char *name);
+
+/* What the addresses in the library's file are offset by. */
+char *library_base(lua_State *L, int index);
