@@ -1,5 +1,5 @@
 local NAN, INF = 0 / 0, math.huge
-local FLOATS = { "float16", "bfloat16", "float32", "float64" }
+local FLOATS = { "float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64" }
 
 -- Lua's own operators give the expected values: they are exact on integers, and follow IEEE 754 on floats.
 local OPERATORS = {
@@ -21,6 +21,8 @@ local EDGES = {
   { "int16", { -32768, -1, 0, 256, 32767 } },
   { "int32", { -(1 << 31), -1, 0, (1 << 31) - 2, (1 << 31) - 1 } },
   { "int64", { math.mininteger, -1, 0, 1 << 32, math.maxinteger - 1, math.maxinteger } },
+  { "float8_e4m3fn", { NAN, -448, -2, -1, -0.0, 0.0, 2 ^ -9, 1, 1 + 2 ^ -3, 416, 448 } },
+  { "float8_e5m2", { NAN, -INF, -2, -1, -0.0, 0.0, 2 ^ -16, 1, 1 + 2 ^ -2, 57344, INF } },
   { "float16", { NAN, -INF, -2, -1, -0.0, 0.0, 2 ^ -24, 1, 1 + 2 ^ -10, 65504, INF } },
   { "bfloat16", { NAN, -INF, -2, -1, -0.0, 0.0, 2 ^ -133, 1, 1 + 2 ^ -7, 2 ^ 127, INF } },
   { "float32", { NAN, -INF, -2, -1, -0.0, 0.0, 2 ^ -149, 1, 1 + 2 ^ -23, 2 ^ 127, INF } },

@@ -1,4 +1,5 @@
-local DTYPES = "uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16 float32 float64"
+local DTYPES =
+  "uint8 uint16 uint32 uint64 int8 int16 int32 int64 float8_e4m3fn float8_e5m2 float16 bfloat16 float32 float64"
 
 local matrix = tensor { { 7, 8, 9 }, { 1, 2, 4 } }
 

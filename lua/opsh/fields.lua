@@ -46,7 +46,7 @@ end
 function fields.unknown(word, valid, what)
   local nearest = fields.nearest(word, valid)
   local advice = nearest and ("did you mean '%s'?"):format(nearest) or "there are none"
-  if #valid > 1 and #valid <= 13 then
+  if #valid > 1 and #valid <= 15 then
     advice = ("%s (valid: %s)"):format(advice, table.concat(valid, ", "))
   end
   return ("unknown %s '%s'; %s"):format(what, tostring(word), advice)

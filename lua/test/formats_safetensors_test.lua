@@ -46,7 +46,7 @@ describe(".safetensors", function()
   end)
 
   it("refuses other dtypes and incomplete entries", function()
-    refuses(file("x", (entry("a", 0, 1):gsub("I8", "F8_E4M3"))), 'member "a"', 'dtype "F8_E4M3"')
+    refuses(file("x", (entry("a", 0, 1):gsub("I8", "F8_E8M0"))), 'member "a"', 'dtype "F8_E8M0"')
     refuses(file("", '"a":{"dtype":"I8","shape":[0]}'), "no data_offsets")
   end)
 

@@ -30,9 +30,9 @@ static void check_every_pair(Scalar value, int position)
 
 START_TEST(every_pair_of_dtypes_agrees_with_scalars)
 {
-    static const double reals[] = {
-        0,     0.5,    1e-6,   1e-40,    65519.99, 65520, 0x1.ffp127, 0x1.fefffffffp127,
-        1e300, 0x1p63, 0x1p64, INFINITY, NAN};
+    static const double reals[] = {0,   0.5,    1e-6,  1e-40, 65519.99, 65520,  0x1.ffp127, 0x1.fefffffffp127,
+                                   464, 464.01, 61439, 61440, 1e300,    0x1p63, 0x1p64,     INFINITY,
+                                   NAN};
     for (Isa isa = 0; isa < ISA_COUNT; isa++) {
         isa_cap(isa);
         for (int i = 0; i < 2 * COUNT_OF(reals); i++)

@@ -14,6 +14,8 @@ const DTypeInfo dtype_info[DTYPE_COUNT] = {
     [DTYPE_INT16] = {.name = "int16", .size = 2, .kind = KIND_SIGNED},
     [DTYPE_INT32] = {.name = "int32", .size = 4, .kind = KIND_SIGNED},
     [DTYPE_INT64] = {.name = "int64", .size = 8, .kind = KIND_SIGNED},
+    [DTYPE_FLOAT8_E4M3FN] = {"float8_e4m3fn", 1, KIND_FLOAT, 0x1p-4, 0x1p-6, 448},
+    [DTYPE_FLOAT8_E5M2] = {"float8_e5m2", 1, KIND_FLOAT, 0x1p-3, 0x1p-14, 57344},
     [DTYPE_FLOAT16] = {"float16", 2, KIND_FLOAT, 0x1p-11, 0x1p-14, 0x1.ffcp15},
     [DTYPE_BFLOAT16] = {"bfloat16", 2, KIND_FLOAT, 0x1p-8, FLT_MIN, 0x1.fep127},
     [DTYPE_FLOAT32] = {"float32", 4, KIND_FLOAT, 0x1p-24, FLT_MIN, FLT_MAX},

@@ -2,7 +2,7 @@
 
 #include "base/common.h"
 
-/* A bool is one byte, 0 or 1. The two half-width floats are stored as their bits. */
+/* A bool is one byte, 0 or 1. Floats narrower than float32 are stored as their bits. */
 typedef enum {
     DTYPE_BOOL,
     DTYPE_UINT8,
@@ -13,6 +13,8 @@ typedef enum {
     DTYPE_INT16,
     DTYPE_INT32,
     DTYPE_INT64,
+    DTYPE_FLOAT8_E4M3FN,
+    DTYPE_FLOAT8_E5M2,
     DTYPE_FLOAT16,
     DTYPE_BFLOAT16,
     DTYPE_FLOAT32,
@@ -51,13 +53,23 @@ static inline int dtype_size(DType dtype)
 
 static inline bool dtype_is_float(DType dtype)
 {
-    return dtype >= DTYPE_FLOAT16;
+    return dtype > DTYPE_INT64;
+}
+
+static inline bool dtype_is_narrow_float(DType dtype)
+{
+    return dtype_is_float(dtype) && dtype < DTYPE_FLOAT32;
+}
+
+static inline bool dtype_has_infinity(DType dtype)
+{
+    return dtype_is_float(dtype) && dtype != DTYPE_FLOAT8_E4M3FN;
 }
 
 bool dtype_from_name(const char *name, DType *dtype);
 
 /* "float32, float64" */
 typedef struct {
-    char text[128];
+    char text[160];
 } DTypeSetText;
 DTypeSetText dtype_set_text(DTypeSet set);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tensor/dtype.h"
-#include "tensor/half.h"
+#include "tensor/float8.h"
 
 /* Work that needs a buffer goes in blocks of this many elements, which stay in the first-level cache. */
 enum { BLOCK = 512 };
@@ -36,8 +36,10 @@ typedef struct {
     CASE_FOR(DTYPE_UINT64, __VA_ARGS__); \
     CASE_FOR(DTYPE_INT64, __VA_ARGS__)
 
-#define HALF_CASES(...)                   \
-    CASE_FOR(DTYPE_FLOAT16, __VA_ARGS__); \
+#define NARROW_FLOAT_CASES(...)                 \
+    CASE_FOR(DTYPE_FLOAT8_E4M3FN, __VA_ARGS__); \
+    CASE_FOR(DTYPE_FLOAT8_E5M2, __VA_ARGS__);   \
+    CASE_FOR(DTYPE_FLOAT16, __VA_ARGS__);       \
     CASE_FOR(DTYPE_BFLOAT16, __VA_ARGS__)
 
 static inline void *element_at(DType dtype, const void *data, int64_t index)
@@ -100,11 +102,24 @@ ALWAYS_INLINE int64_t load_integer(DType dtype, const void *data, int64_t index)
 ALWAYS_INLINE float load_float(DType dtype, const void *data, int64_t index)
 {
     switch (dtype) {
+    case DTYPE_FLOAT8_E4M3FN: return float_from_float8_e4m3fn(((const uint8_t *)data)[index]);
+    case DTYPE_FLOAT8_E5M2: return float_from_float8_e5m2(((const uint8_t *)data)[index]);
     case DTYPE_FLOAT16: return float_from_float16(((const uint16_t *)data)[index]);
     case DTYPE_BFLOAT16: return float_from_bfloat16(((const uint16_t *)data)[index]);
     case DTYPE_FLOAT32: return ((const float *)data)[index];
     case DTYPE_UINT64: return (float)((const uint64_t *)data)[index];
     default: return (float)load_integer(dtype, data, index);
+    }
+}
+
+/* Rounds to a float that is narrower than float32. */
+ALWAYS_INLINE void store_narrow_float(DType dtype, void *data, int64_t index, float value)
+{
+    switch (dtype) {
+    case DTYPE_FLOAT8_E4M3FN: ((uint8_t *)data)[index] = float8_e4m3fn_from_float(value); break;
+    case DTYPE_FLOAT8_E5M2: ((uint8_t *)data)[index] = float8_e5m2_from_float(value); break;
+    case DTYPE_FLOAT16: ((uint16_t *)data)[index] = float16_from_float(value); break;
+    default: ((uint16_t *)data)[index] = bfloat16_from_float(value); break;
     }
 }
 

@@ -74,12 +74,13 @@ static Scalar field_value(uint64_t bits, DType field)
 bool tensor_from_varints(Tensor *tensor, const uint8_t *bytes, size_t size, DType field, Error *error)
 {
     if (size > 0 && bytes[size - 1] >= MORE_FOLLOWS) return INVALID(error, "the last number is truncated");
-    bool is_half = tensor->dtype == DTYPE_FLOAT16 || tensor->dtype == DTYPE_BFLOAT16;
+    DType stored = tensor->dtype;
+    if (dtype_is_narrow_float(stored)) stored = dtype_size(stored) == 1 ? DTYPE_UINT8 : DTYPE_UINT16;
     for (int64_t i = 0; i < tensor->numel; i++) {
         uint64_t bits;
         if (!take_varint(&bytes, &bits)) return INVALID(error, "number %" PRId64 " has more than 64 bits", i);
         Scalar value = field_value(bits, field);
-        if (!scalar_store(value, is_half ? DTYPE_UINT16 : tensor->dtype, tensor->data, i))
+        if (!scalar_store(value, stored, tensor->data, i))
             return INVALID(error, "number %" PRId64 " is %.17g, which does not fit %s", i,
                            scalar_to_double(value), dtype_name(tensor->dtype));
     }

@@ -15,5 +15,5 @@ bool tensor_normalize_bools(Tensor *tensor);
 int64_t varint_count(const uint8_t *bytes, size_t size);
 
 /* Fills a tensor of varint_count elements from a protobuf field whose type is `field`: int32, int64 or
- * uint64. A half-width float is given by its bits. Refuses a value that the tensor's dtype cannot hold. */
+ * uint64. A narrow float is given by its bits. Refuses a value that the tensor's dtype cannot hold. */
 bool tensor_from_varints(Tensor *tensor, const uint8_t *bytes, size_t size, DType field, Error *error);

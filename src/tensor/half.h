@@ -56,7 +56,7 @@ static inline uint16_t float16_from_float(float value)
     return (uint16_t)((bits >> 16 & 0x8000) | select_bits(magnitude >= float_bits(0x1p16F), beyond, finite));
 }
 
-/* Narrows with rounding to odd, after which rounding to a half-width float is as good as rounding once. */
+/* Narrows with rounding to odd, after which rounding to a narrower float is as good as rounding once. */
 static inline float float_rounded_to_odd(double value)
 {
     float nearest = (float)value;

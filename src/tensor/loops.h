@@ -1,5 +1,5 @@
-/* The inner loops of arithmetic, over dense elements of one dtype. The half-width floats have none, and work
- * in float32. No output overlaps an input. */
+/* The inner loops of arithmetic, over dense elements of one dtype. Floats narrower than float32 have none,
+ * and work in float32. No output overlaps an input. */
 #pragma once
 
 #include "base/isa.h"
@@ -30,7 +30,7 @@ DECLARE_TUNED(const Loops, loops_f64);
 
 static inline DType dtype_with_loops(DType dtype)
 {
-    return dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16 ? DTYPE_FLOAT32 : dtype;
+    return dtype_is_narrow_float(dtype) ? DTYPE_FLOAT32 : dtype;
 }
 
 static inline const Loops *loops_for(DType dtype)

@@ -5,8 +5,10 @@
 static DType promote_float(DType real, DType other)
 {
     int size = dtype_is_float(other) ? dtype_size(other) : 2 * dtype_size(other);
-    if (size > dtype_size(real)) return size == 4 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
-    return dtype_is_float(other) && size == dtype_size(real) ? DTYPE_FLOAT32 : real;
+    /* Neither of two floats of one size holds the other. */
+    if (dtype_is_float(other) && size == dtype_size(real)) size *= 2;
+    if (size <= dtype_size(real)) return real;
+    return size == 2 ? DTYPE_FLOAT16 : size == 4 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
 }
 
 /* The enumeration runs from bool through the unsigned and the signed to the floats, each by size. */

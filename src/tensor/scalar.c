@@ -1,6 +1,6 @@
 #include "tensor/scalar.h"
 
-#include "tensor/half.h"
+#include "tensor/element.h"
 
 Scalar scalar_load(DType dtype, const void *data, int64_t index)
 {
@@ -15,10 +15,7 @@ Scalar scalar_load(DType dtype, const void *data, int64_t index)
     case DTYPE_INT16: value.integer = ((const int16_t *)data)[index]; break;
     case DTYPE_INT32: value.integer = ((const int32_t *)data)[index]; break;
     case DTYPE_INT64: value.integer = ((const int64_t *)data)[index]; break;
-    case DTYPE_FLOAT16: value.real = float_from_float16(((const uint16_t *)data)[index]); break;
-    case DTYPE_BFLOAT16: value.real = float_from_bfloat16(((const uint16_t *)data)[index]); break;
-    case DTYPE_FLOAT32: value.real = ((const float *)data)[index]; break;
-    default: value.real = ((const double *)data)[index]; break;
+    default: value.real = load_double(dtype, data, index); break;
     }
     return value;
 }
@@ -46,19 +43,17 @@ void scalar_store_rounded(Scalar value, DType dtype, void *data, int64_t index)
     } else if (dtype == DTYPE_FLOAT32) {
         ((float *)data)[index] = (float)to_double_for_narrowing(value);
     } else {
-        float odd = float_rounded_to_odd(to_double_for_narrowing(value));
-        ((uint16_t *)data)[index] =
-            dtype == DTYPE_FLOAT16 ? float16_from_float(odd) : bfloat16_from_float(odd);
+        store_narrow_float(dtype, data, index, float_rounded_to_odd(to_double_for_narrowing(value)));
     }
 }
 
 static bool store_float(Scalar value, DType dtype, void *data, int64_t index)
 {
     double real = scalar_to_double(value);
-    if (fabs(real) > dtype_info[dtype].largest && isfinite(real)) {
+    if (fabs(real) > dtype_info[dtype].largest && (isfinite(real) || !dtype_has_infinity(dtype))) {
         _Alignas(double) char rounded[sizeof(double)];
         scalar_store_rounded(value, dtype, rounded, 0);
-        if (isinf(scalar_load(dtype, rounded, 0).real)) return false;
+        if (!isfinite(scalar_load(dtype, rounded, 0).real)) return false;
     }
     scalar_store_rounded(value, dtype, data, index);
     return true;

@@ -16,8 +16,8 @@ Scalar scalar_load(DType dtype, const void *data, int64_t index);
 double scalar_to_double(Scalar value);
 
 /* Rounds to a floating dtype. False, storing nothing, if the dtype cannot hold the value: a fraction or an
- * integer out of range, or a finite number that would round to infinity. */
+ * integer out of range, a finite number that would overflow, or an infinity that it lacks. */
 bool scalar_store(Scalar value, DType dtype, void *data, int64_t index);
 
-/* As scalar_store for a floating dtype, but a number that is too large becomes infinite. */
+/* As scalar_store for a floating dtype, but a number that is too large becomes infinite, or else NaN. */
 void scalar_store_rounded(Scalar value, DType dtype, void *data, int64_t index);

@@ -29,7 +29,8 @@ static NumberText fewest_digits(double value, DType dtype)
 static NumberText text_of_real(double value, DType dtype)
 {
     if (isnan(value)) return (NumberText){"nan"};
-    NumberText out = fewest_digits(value, dtype);
+    /* The fewest digits would write 448 as 450, and 57344 as 60000. */
+    NumberText out = fewest_digits(value, dtype_size(dtype) == 1 ? DTYPE_FLOAT64 : dtype);
     if (fabs(value) < 1e15 && strstr(out.text, "e+"))
         out = fewest_digits(strtod(out.text, NULL), DTYPE_FLOAT64);
     if (!strpbrk(out.text, ".ei")) memcpy(out.text + strlen(out.text), ".0", sizeof ".0");

@@ -8,7 +8,8 @@ typedef struct {
     char text[32];
 } NumberText;
 
-/* The shortest text that reads back to the same element. A float always looks like one: 1.0, 1e+20, nan. */
+/* The shortest text that reads back to the same element; an 8-bit float is written in full. A float always
+ * looks like one: 1.0, 1e+20, nan. */
 NumberText text_of_element(DType dtype, const void *data, int64_t index);
 NumberText text_of_scalar(Scalar value);
 

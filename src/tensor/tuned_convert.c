@@ -84,13 +84,24 @@ static bool doubles_to_floats(float *restrict out, const double *restrict in, in
     return true;
 }
 
-ALWAYS_INLINE bool floats_to_halves(DType to, uint16_t *restrict out, const float *restrict in, int64_t count)
+/* The least float that rounds past the dtype's largest number. */
+ALWAYS_INLINE float overflow_threshold(DType dtype)
 {
-    float overflows_from = to == DTYPE_FLOAT16 ? 0x1.ffep15F : 0x1.ffp127F;
+    switch (dtype) {
+    case DTYPE_FLOAT8_E4M3FN: return 0x1.d00002p8F; /* 464 itself is a tie, and goes down */
+    case DTYPE_FLOAT8_E5M2: return 0x1.ep15F;
+    case DTYPE_FLOAT16: return 0x1.ffep15F;
+    default: return 0x1.ffp127F;
+    }
+}
+
+ALWAYS_INLINE bool narrow_floats_to(DType to, void *restrict out, const float *restrict in, int64_t count)
+{
     uint32_t refused = 0;
     for (int64_t i = 0; i < count; i++) {
-        out[i] = to == DTYPE_FLOAT16 ? float16_from_float(in[i]) : bfloat16_from_float(in[i]);
-        refused |= (fabsf(in[i]) >= overflows_from) & (fabsf(in[i]) < INFINITY);
+        store_narrow_float(to, out, i, in[i]);
+        bool is_held_infinity = dtype_has_infinity(to) & (fabsf(in[i]) == INFINITY);
+        refused |= (fabsf(in[i]) >= overflow_threshold(to)) & !is_held_infinity;
     }
     return !refused;
 }
@@ -99,7 +110,7 @@ static bool widen(DType from, double *out, const void *in, int64_t count)
 {
     switch (from) {
         INTEGER_CASES(to_doubles, out, in, count);
-        HALF_CASES(to_doubles, out, in, count);
+        NARROW_FLOAT_CASES(to_doubles, out, in, count);
     default: return to_doubles(DTYPE_FLOAT32, out, in, count);
     }
 }
@@ -108,7 +119,7 @@ static bool make_floats(DType from, float *out, const void *in, int64_t count)
 {
     switch (from) {
         INTEGER_CASES(to_floats, out, in, count);
-        HALF_CASES(to_floats, out, in, count);
+        NARROW_FLOAT_CASES(to_floats, out, in, count);
     default: return doubles_to_floats(out, in, count);
     }
 }
@@ -131,13 +142,15 @@ static bool narrow_int64s(DType to, void *out, const int64_t *in, int64_t count)
     }
 }
 
-static bool narrow_floats(DType to, uint16_t *out, const float *in, int64_t count)
+static bool narrow_floats(DType to, void *out, const float *in, int64_t count)
 {
-    return to == DTYPE_FLOAT16 ? floats_to_halves(DTYPE_FLOAT16, out, in, count)
-                               : floats_to_halves(DTYPE_BFLOAT16, out, in, count);
+    switch (to) {
+        NARROW_FLOAT_CASES(narrow_floats_to, out, in, count);
+    default: return false;
+    }
 }
 
-static bool doubles_to_halves(DType to, uint16_t *out, const double *in, int64_t count)
+static bool narrow_doubles(DType to, void *out, const double *in, int64_t count)
 {
     Block odd;
     for (int64_t i = 0; i < count; i++) odd.floats[i] = float_rounded_to_odd(in[i]);
@@ -154,7 +167,7 @@ static bool wide_integers_to_bfloat16(void *out, DType from, const void *in, int
 
 static bool convert_block(DType to, void *out, DType from, const void *in, int64_t count)
 {
-    if (dtype_is_float(to) && from == DTYPE_FLOAT64) return doubles_to_halves(to, out, in, count);
+    if (dtype_is_float(to) && from == DTYPE_FLOAT64) return narrow_doubles(to, out, in, count);
     if (to == DTYPE_BFLOAT16 && dtype_size(from) >= 4) return wide_integers_to_bfloat16(out, from, in, count);
     DType middle = dtype_is_float(to) ? DTYPE_FLOAT32 : DTYPE_INT64;
     if (!dtype_is_float(to) && dtype_is_float(from) && from != DTYPE_FLOAT64) middle = DTYPE_FLOAT64;

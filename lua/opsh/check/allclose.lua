@@ -7,7 +7,8 @@ local values = require "opsh.values"
 
 local allclose = {}
 
-local DEFAULT_RTOL = { float16 = 2e-3, bfloat16 = 1.6e-2, float32 = 1e-5, float64 = 1e-10 }
+local DEFAULT_RTOL =
+  { float8_e4m3fn = 0.125, float8_e5m2 = 0.25, float16 = 2e-3, bfloat16 = 1.6e-2, float32 = 1e-5, float64 = 1e-10 }
 
 ---Relative to each element, so that small ones count. Where 0 is expected, relative to the largest element.
 ---@param actual opsh.Tensor

@@ -37,7 +37,7 @@ local OTHER_KINDS = {
   U = "strings",
   M = "dates",
   m = "durations",
-  V = "raw bytes, as NumPy saves bfloat16; use .safetensors",
+  V = "raw bytes, as NumPy saves bfloat16 and float8; use .safetensors",
 }
 
 ---Captures the dictionary as a list: key, value, key, value. Python 2 wrote 3L and u'text'.

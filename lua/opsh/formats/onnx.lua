@@ -42,6 +42,8 @@ local TYPES = {
   [12] = { "uint32", "uint64" },
   [13] = { "uint64", "uint64" },
   [16] = { "bfloat16", "int32" },
+  [17] = { "float8_e4m3fn", "int32" },
+  [19] = { "float8_e5m2", "int32" },
 }
 local OTHER_TYPES = { [0] = "UNDEFINED", [8] = "STRING", [14] = "COMPLEX64", [15] = "COMPLEX128" }
 

@@ -63,8 +63,8 @@ end
 ---C has no portable half-width float, and bools often travel as bytes.
 local POINTEES = {
   void = {},
-  char = { "int8", "uint8", "bool" },
-  uint8 = { "uint8", "bool" },
+  char = { "int8", "uint8", "bool", "float8_e4m3fn", "float8_e5m2" },
+  uint8 = { "uint8", "bool", "float8_e4m3fn", "float8_e5m2" },
   uint16 = { "uint16", "float16", "bfloat16" },
 }
 

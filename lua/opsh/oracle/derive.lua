@@ -44,12 +44,12 @@ end
 ---@return opsh.Precision
 function derive.precision(call, kernel)
   local dtype = coarsest_dtype(call)
-  local info, is_half = values.DTYPES[dtype], values.DTYPES[dtype].size == 2
+  local info, is_half = values.DTYPES[dtype], values.DTYPES[dtype].size <= 2
   return {
     unit = info.unit,
     sum_unit = values.DTYPES[kernel.accumulator or is_half and "float32" or dtype].unit,
     tiny = info.tiny,
-    underflow = dtype == "float16" and info.unit * info.tiny or info.tiny,
+    underflow = (dtype == "float16" or info.size == 1) and info.unit * info.tiny or info.tiny,
     largest = info.largest,
     margin = is_half and 5 or 16,
     samples = is_half and 12 or 8,

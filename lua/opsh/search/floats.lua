@@ -7,11 +7,15 @@ local floats = {}
 
 ---@alias opsh.Style fun(random: opsh.Random, shape: integer[], dtype: string): opsh.Tensor
 
--- Squares of the widest values, and sums of thousands of those, still fit the dtype (float16: fit float32).
-local WIDEST = { float16 = 3e3, bfloat16 = 1e12, float32 = 1e12, float64 = 1e100 }
-local NARROWEST = { float16 = 1e-3, bfloat16 = 1e-12, float32 = 1e-12, float64 = 1e-100 }
+-- Squares of the widest values, and sums of thousands of those, still fit the dtype (if it is narrow, float32).
+local WIDEST =
+  { float8_e4m3fn = 100, float8_e5m2 = 3e3, float16 = 3e3, bfloat16 = 1e12, float32 = 1e12, float64 = 1e100 }
+local NARROWEST =
+  { float8_e4m3fn = 2e-2, float8_e5m2 = 1e-3, float16 = 1e-3, bfloat16 = 1e-12, float32 = 1e-12, float64 = 1e-100 }
 -- An offset costs about half of the digits, so a method that squares it loses them all.
-local OFFSET = { float16 = 30, bfloat16 = 12, float32 = 2000, float64 = 3e7 }
+local OFFSET = { float8_e4m3fn = 4, float8_e5m2 = 3, float16 = 30, bfloat16 = 12, float32 = 2000, float64 = 3e7 }
+-- Magnitudes from exp(-spread) to exp(spread) stay mostly within the dtype's range.
+local SPREAD = { float8_e4m3fn = 4, float8_e5m2 = 7, float16 = 7, bfloat16 = 16, float32 = 16, float64 = 16 }
 
 ---@param factor number|table<string, number>
 ---@return opsh.Style
@@ -84,8 +88,7 @@ floats.STYLES = {
     return random:rand(shape) + 0.25
   end,
   function(random, shape, dtype)
-    local spread = dtype == "float16" and 7 or 16
-    return random:randn(shape) * ((random:rand(shape) * 2 - 1) * spread):exp()
+    return random:randn(shape) * ((random:rand(shape) * 2 - 1) * SPREAD[dtype]):exp()
   end,
   scaled(NARROWEST),
   trending(1),
@@ -126,7 +129,8 @@ floats.STYLES = {
 function floats.specials(dtype)
   local info = values.DTYPES[dtype]
   local smallest = 2 * info.unit * info.tiny
-  return { 0 / 0, math.huge, -math.huge, -0.0, 0.0, smallest, -smallest, info.tiny / 2, info.tiny, -(0 / 0) }
+  local highest = info.has_infinity and math.huge or info.largest
+  return { 0 / 0, highest, -highest, -0.0, 0.0, smallest, -smallest, info.tiny / 2, info.tiny, -(0 / 0) }
 end
 
 ---The nearest number of the dtype that is on the `sign` side of `limit`, or the limit itself.

@@ -21,7 +21,7 @@ local function centres(dtype)
       add(tensors.full({}, value, dtype):bytes())
     end
     for _, value in ipairs { 0, 0, math.huge, 1, -1, 0.1, 3e-9, 1000, info.largest, -info.largest } do
-      add(tensors.full({}, value, dtype):bytes())
+      add(tensors.rounded(tensors.full({}, value), dtype):bytes())
     end
   end
   -- As integers: 0, -1, 1, the extremes, and where each narrower width and float format runs out.

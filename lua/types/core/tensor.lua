@@ -273,6 +273,7 @@ function Random:permutation(n) end
 ---@field unit number for floats: the unit roundoff
 ---@field tiny number for floats: the smallest normal number
 ---@field largest number for floats
+---@field has_infinity boolean for floats; float8_e4m3fn has none
 ---@field min integer for integers and bool
 ---@field max integer for integers and bool; uint64's is the float 2^64
 
@@ -359,7 +360,7 @@ function core.concat(tensors, axis) end
 ---@return opsh.Tensor
 function core.from_bytes(bytes, dtype, shape, offset) end
 
----As `to`, but a number that is too large becomes infinite.
+---As `to`, but a number that is too large becomes infinite, or NaN in a dtype with no infinity.
 ---@param source opsh.Tensor
 ---@param dtype string
 ---@return opsh.Tensor

@@ -181,9 +181,17 @@ static ffi_type *read_parameter(lua_State *L, Parameter *parameter)
 {
     static const char *const passings[] = {"nothing", "value", "pointer", "string", NULL};
     static ffi_type *const value_types[DTYPE_COUNT] = {
-        &ffi_type_uint8,  &ffi_type_uint8,  &ffi_type_uint16, &ffi_type_uint32, &ffi_type_uint64,
-        &ffi_type_sint8,  &ffi_type_sint16, &ffi_type_sint32, &ffi_type_sint64, &ffi_type_uint16,
-        &ffi_type_uint16, &ffi_type_float,  &ffi_type_double,
+        &ffi_type_uint8,
+        &ffi_type_uint8,
+        &ffi_type_uint16,
+        &ffi_type_uint32,
+        &ffi_type_uint64,
+        &ffi_type_sint8,
+        &ffi_type_sint16,
+        &ffi_type_sint32,
+        &ffi_type_sint64,
+        [DTYPE_FLOAT32] = &ffi_type_float,
+        [DTYPE_FLOAT64] = &ffi_type_double,
     };
     read_text(L, "name", parameter->name, sizeof parameter->name);
     read_text(L, "type", parameter->type, sizeof parameter->type);

@@ -29,6 +29,7 @@ static int describe_dtype(lua_State *L)
         set_number(L, "unit", (Scalar){KIND_FLOAT, .real = info->unit});
         set_number(L, "tiny", (Scalar){KIND_FLOAT, .real = info->tiny});
         set_number(L, "largest", (Scalar){KIND_FLOAT, .real = info->largest});
+        set_number(L, "has_infinity", (Scalar){KIND_BOOL, .natural = dtype_has_infinity(dtype)});
     } else {
         set_number(L, "min", (Scalar){KIND_SIGNED, .integer = integer_lowest(dtype)});
         set_number(L, "max", (Scalar){KIND_UNSIGNED, .natural = integer_highest(dtype)});

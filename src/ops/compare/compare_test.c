@@ -9,6 +9,8 @@ static const char *const NAMES[] = {"less_than", "less_equal",   "equal",
 static uint64_t infinity_bits(DType dtype)
 {
     switch (dtype) {
+    case DTYPE_FLOAT8_E4M3FN: return 0x7e; /* the largest number, as it has no infinity */
+    case DTYPE_FLOAT8_E5M2: return 0x7c;
     case DTYPE_FLOAT16: return 0x7c00;
     case DTYPE_BFLOAT16: return 0x7f80;
     case DTYPE_FLOAT32: return 0x7f800000;

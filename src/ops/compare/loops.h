@@ -1,14 +1,15 @@
 /* A template: the comparisons of two runs of one dtype. The includer defines NAME, ELEMENT, and for a
- * half-width float INFINITY_BITS. Greater is less with the sides swapped. */
+ * narrow float HIGHEST_BITS, the highest magnitude that is no NaN. Greater is less with the sides swapped. */
 
 ALWAYS_INLINE bool PASTE(holds, NAME)(Comparison comparison, ELEMENT left, ELEMENT right)
 {
-#ifdef INFINITY_BITS
+#ifdef HIGHEST_BITS
     /* Sign and magnitude become two's complement, which orders like the numbers and has one zero. */
-    int16_t left_size = left & INT16_MAX, right_size = right & INT16_MAX;
-    bool ordered = (left_size > right_size ? left_size : right_size) <= INFINITY_BITS;
-    left = left < 0 ? (int16_t)-left_size : left_size;
-    right = right < 0 ? (int16_t)-right_size : right_size;
+    ELEMENT unsigned_bits = sizeof left == 1 ? INT8_MAX : INT16_MAX;
+    ELEMENT left_size = (ELEMENT)(left & unsigned_bits), right_size = (ELEMENT)(right & unsigned_bits);
+    bool ordered = (left_size > right_size ? left_size : right_size) <= HIGHEST_BITS;
+    left = (ELEMENT)(left < 0 ? -left_size : left_size);
+    right = (ELEMENT)(right < 0 ? -right_size : right_size);
 #else
     bool ordered = true;
 #endif
@@ -49,4 +50,4 @@ static void PASTE(compare, NAME)(Side left, Side right, uint8_t *out, int64_t co
 
 #undef NAME
 #undef ELEMENT
-#undef INFINITY_BITS
+#undef HIGHEST_BITS

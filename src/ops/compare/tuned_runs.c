@@ -43,14 +43,24 @@ typedef struct {
 #define ELEMENT int64_t
 #include "ops/compare/loops.h"
 
+#define NAME float8_e4m3fn
+#define ELEMENT int8_t
+#define HIGHEST_BITS 0x7e
+#include "ops/compare/loops.h"
+
+#define NAME float8_e5m2
+#define ELEMENT int8_t
+#define HIGHEST_BITS 0x7c
+#include "ops/compare/loops.h"
+
 #define NAME float16
 #define ELEMENT int16_t
-#define INFINITY_BITS 0x7c00
+#define HIGHEST_BITS 0x7c00
 #include "ops/compare/loops.h"
 
 #define NAME bfloat16
 #define ELEMENT int16_t
-#define INFINITY_BITS 0x7f80
+#define HIGHEST_BITS 0x7f80
 #include "ops/compare/loops.h"
 
 #define NAME float32
@@ -65,10 +75,20 @@ typedef struct {
 typedef void Loop(Side left, Side right, uint8_t *out, int64_t count, Comparison comparison);
 
 static Loop *const LOOPS[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = compare_uint8,      [DTYPE_UINT8] = compare_uint8,       [DTYPE_UINT16] = compare_uint16,
-    [DTYPE_UINT32] = compare_uint32,   [DTYPE_UINT64] = compare_uint64,     [DTYPE_INT8] = compare_int8,
-    [DTYPE_INT16] = compare_int16,     [DTYPE_INT32] = compare_int32,       [DTYPE_INT64] = compare_int64,
-    [DTYPE_FLOAT16] = compare_float16, [DTYPE_BFLOAT16] = compare_bfloat16, [DTYPE_FLOAT32] = compare_float32,
+    [DTYPE_BOOL] = compare_uint8,
+    [DTYPE_UINT8] = compare_uint8,
+    [DTYPE_UINT16] = compare_uint16,
+    [DTYPE_UINT32] = compare_uint32,
+    [DTYPE_UINT64] = compare_uint64,
+    [DTYPE_INT8] = compare_int8,
+    [DTYPE_INT16] = compare_int16,
+    [DTYPE_INT32] = compare_int32,
+    [DTYPE_INT64] = compare_int64,
+    [DTYPE_FLOAT8_E4M3FN] = compare_float8_e4m3fn,
+    [DTYPE_FLOAT8_E5M2] = compare_float8_e5m2,
+    [DTYPE_FLOAT16] = compare_float16,
+    [DTYPE_BFLOAT16] = compare_bfloat16,
+    [DTYPE_FLOAT32] = compare_float32,
     [DTYPE_FLOAT64] = compare_float64,
 };
 
