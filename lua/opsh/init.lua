@@ -24,6 +24,8 @@ local opsh = {
   diff = deferred("opsh.repl.diff", "diff"),
   kernel = deferred("opsh.op.kernel", "declare"),
   operator = deferred("opsh.op.define", "operator"),
+  format = require("opsh.blocks").declare,
+  formats = require("opsh.blocks").formats,
   native = { load = deferred("opsh.native", "load") },
 }
 

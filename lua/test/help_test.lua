@@ -3,7 +3,7 @@ local shell = require "shell"
 
 describe("help", function()
   it("has an entry for every public name and tensor method, and for nothing else", function()
-    local documented, existing = { ops = true }, {}
+    local documented, existing = { ops = true, formats = true }, {}
     for _, entry in ipairs(entries) do
       documented[(entry.is_method and ":" or "") .. entry.name:match "^[^.]*"] = true
     end

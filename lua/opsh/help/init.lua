@@ -163,7 +163,8 @@ end
 ---@return any subject what the name stands for, if that is more than an entry
 local function look_up(name)
   name = name:gsub("^ops%.", ""):gsub("^%w*:", "")
-  return registry.ops[name] or ({ ops = registry.ops, native = "native.load", fn = "native.load" })[name] or name
+  local aliases = { ops = registry.ops, native = "native.load", fn = "native.load", formats = "format" }
+  return registry.ops[name] or aliases[name] or name
 end
 
 ---@param subject any

@@ -90,6 +90,16 @@ operator "square" {
 print(ops.square(arange(4)))]],
     },
     {
+      "format",
+      "(name: string): fun(definition: FormatDefinition): Format",
+      "Declares a block format: `block` values in `bytes` bytes, and decode(blocks) from uint8 [n, bytes] to values "
+        .. "[n, block]. It joins `formats`, beside ggml's q4_0, q4_1, q5_0, q8_0, q4_K, q6_K, q8_K and mxfp4. Each has "
+        .. "decode(bytes), and some round(values).",
+      [[
+format "nibbles" { block = 2, bytes = 1, decode = function(blocks) return blocks >> { 0, 4 } & 15 end }
+print(formats.nibbles.decode(tensor({ 0x21, 0x43 }, "uint8")))]],
+    },
+    {
       "fail",
       "(kind: ErrorKind, message: string)",
       "Refuses the input of a kernel, a reference or a shape rule. The kinds are InvalidArgument, NotFound, "
