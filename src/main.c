@@ -7,11 +7,10 @@
 #include <locale.h>
 #include <lualib.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { EXIT_UNUSABLE = 2 };
+enum { EXIT_UNUSABLE = 2, EXIT_BY_SIGNAL = 128 };
 
 static int run_command_line(lua_State *L)
 {
@@ -40,12 +39,27 @@ static void occupy_closed_streams(void)
         if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
+static void end_on_signal(int number)
+{
+    _exit(EXIT_BY_SIGNAL + number);
+}
+
+/* The first process of a container gets no signal that it has no handler for. */
+static void obey_signals_as_init(void)
+{
+    if (getpid() != 1) return;
+    signal(SIGTERM, end_on_signal);
+    signal(SIGINT, end_on_signal);
+    signal(SIGHUP, end_on_signal);
+}
+
 int main(int count, char **arguments)
 {
     (void)count;
     occupy_closed_streams();
     /* Numbers in reports and the order of names must not follow a setlocale in a spec or a kernel. */
     uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+    obey_signals_as_init();
     /* A write past the limit on file size then fails as one to a full disk does, and is cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
     lua_State *L = lua_newstate(allocate_for_lua, NULL);

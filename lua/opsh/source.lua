@@ -29,6 +29,22 @@ function source.here()
   return source.stack(1)[1] or { file = "?", line = 0 }
 end
 
+---The user's frames from here out to the top level of a file.
+---@return opsh.Place[]
+function source.route()
+  local places, most = {}, 200
+  for level = 2, most do
+    local frame = debug.getinfo(level, "Sl")
+    if frame and frame.currentline > 0 and not frame.source:find "^=%[" then
+      places[#places + 1] = { file = frame.source:match "^@(.*)" or frame.short_src, line = frame.currentline }
+    end
+    if not frame or frame.what == "main" then
+      break
+    end
+  end
+  return places
+end
+
 ---Raises an error at a place in the user's code, by default the innermost.
 ---@param place? opsh.Place
 ---@param format string

@@ -15,23 +15,33 @@ function text_file.refuse_utf16(path, text)
   return is_wide and path .. " is encoded as UTF-16; save it as UTF-8" or nil
 end
 
----Like `loadfile`, which would take a whole file for its "#!" line if lines end in CR alone.
 ---@param path string
+---@param text string the file's
 ---@param environment? table
 ---@return function? chunk
 ---@return string? message
----@return string? text as it was loaded
-function text_file.load_lua(path, environment)
-  local text, message = file.read(path)
-  message = text and text_file.refuse_utf16(path, text) or message
-  if not text or message then
-    return nil, message
+function text_file.compile_lua(path, text, environment)
+  local refusal = text_file.refuse_utf16(path, text)
+  if refusal then
+    return nil, refusal
   elseif text:find "^\27" then
     return nil, path .. " starts with an escape byte, so it is compiled Lua or a terminal's output, not source"
   end
   text = text:gsub("^\u{feff}", ""):gsub("^#[^\r\n]*", "")
   local chunk, why = load(text, "@" .. path, "t", environment or _G)
-  return chunk, why and why:gsub("near '<\\[12]%d%d>'$", NOT_ASCII), text
+  return chunk, why and (why:gsub("near '<\\[12]%d%d>'$", NOT_ASCII))
+end
+
+---Like `loadfile`, which would take a whole file for its "#!" line if lines end in CR alone.
+---@param path string
+---@return function? chunk
+---@return string? message
+function text_file.load_lua(path)
+  local text, message = file.read(path)
+  if not text then
+    return nil, message
+  end
+  return text_file.compile_lua(path, text)
 end
 
 return text_file

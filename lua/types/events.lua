@@ -6,6 +6,7 @@
 ---@class opsh.Run
 ---@field paths string[] the specs and folders, as given
 ---@field total integer how many cases will be reported
+---@field may_grow? boolean results may follow them, for kernels that never ran
 ---@field seed integer
 ---@field isa string
 ---@field threads integer
@@ -61,8 +62,13 @@
 ---@field seconds number
 ---@field results opsh.Result[]
 
+---@class opsh.Progress
+---@field done integer cases
+---@field running? { id: string, kernel?: string, steps: integer, share?: number } a long case, and how far it has come
+
 ---Results arrive in the specs' order. A reporter that cannot write raises a problem.
 ---@class opsh.Reporter
 ---@field start? fun(run: opsh.Run)
 ---@field result? fun(result: opsh.Result)
+---@field progress? fun(progress: opsh.Progress)
 ---@field finish? fun(summary: opsh.Summary)

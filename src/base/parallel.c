@@ -209,6 +209,11 @@ int parallel_cores(void)
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
+int parallel_helpers(void)
+{
+    return pool.helpers;
+}
+
 int parallel_threads(void)
 {
     if (thread_limit == 0) parallel_set_threads(parallel_cores());

@@ -25,3 +25,5 @@ static inline int64_t parallel_memory_grain(int64_t count, int64_t bytes)
 int parallel_threads(void);
 void parallel_set_threads(int count);
 int parallel_cores(void);
+/* How many threads the pool has started in this process. */
+int parallel_helpers(void);

@@ -15,6 +15,8 @@ Watch *watch = &own_page;
 bool watch_is_patient;
 
 static int status_when_alone;
+/* A child that a kernel forks inherits the handlers, but does not speak for this process. */
+static pid_t watched;
 
 static bool is_worker(void)
 {
@@ -88,11 +90,12 @@ static void on_signal(int number, siginfo_t *info, void *context)
     static atomic_flag is_recording = ATOMIC_FLAG_INIT;
     /* Several threads may fault at once; the first speaks for all. */
     if (atomic_flag_test_and_set(&is_recording)) sleep(1);
-    if (is_worker()) {
+    bool is_watched = getpid() == watched;
+    if (is_watched && is_worker()) {
         bool is_access = (number == SIGSEGV || number == SIGBUS) && info->si_code > 0;
         if (is_access && info->si_code != SI_KERNEL) record_access(info->si_addr, context);
         record_frames(interrupted_at(context));
-    } else if (watch->activity[0]) {
+    } else if (is_watched && watch->activity[0]) {
         char how[64];
         snprintf(how, sizeof how, "crashed with SIG%s", sigabbrev_np(number));
         end_alone(how);
@@ -105,6 +108,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static void on_exit_call(int status, void *unused)
 {
     (void)unused;
+    if (getpid() != watched) _exit(status);
     if (is_worker()) {
         watch->called_exit = true;
         record_frames(__builtin_return_address(0));
@@ -122,12 +126,18 @@ static void install_handlers(void)
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (int i = 0; i < COUNT_OF(signals); i++) sigaction(signals[i], &action, NULL);
     on_exit(on_exit_call, NULL);
+    watched = getpid();
 }
 
 void watch_begin(Watch *page)
 {
     watch = page;
     install_handlers();
+}
+
+void watch_leave_if_forked(pid_t caller)
+{
+    if (getpid() != caller) _exit(0);
 }
 
 void watch_alone(const char *activity, int status)

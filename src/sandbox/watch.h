@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 enum { MAX_FRAMES = 12 };
 
@@ -22,7 +23,7 @@ typedef struct {
     atomic_uint beats;
     atomic_bool is_timed;
     char activity[256];
-    int64_t progress; /* the worker's own count, such as a sweep's trial */
+    int64_t progress; /* the worker's own count, such as the number of a sweep's case */
 
     char native_function[128]; /* the C function being called, if any */
     char access[256];          /* a stray access that a guard stopped */
@@ -46,6 +47,10 @@ static inline void watch_beat(void)
 
 /* From now on, records a crash or an exit in `page` before the process ends. */
 void watch_begin(Watch *page);
+
+/* Follows a call of a user's code that process `caller` made. If that code forked and the child returned too,
+ * the child ends here, before it can touch what it shares with its parent. */
+void watch_leave_if_forked(pid_t caller);
 
 /* For a process with no parent to tell: while `activity` is not NULL, a crash or an exit prints it and ends
  * the process with `status`. */

@@ -1,6 +1,7 @@
 #include "sandbox/worker.h"
 
-#include <dlfcn.h>
+#include "sandbox/forking.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -63,16 +65,11 @@ static bool start_reaper(void)
     return true;
 }
 
-/* libgomp hangs in a child forked after any parallel region, unless its threads were stopped first. LLVM's
- * runtime needs no such help, and aborts if it gets it. */
-static void stop_openmp_threads(void)
+static void begin_reporting(const Worker *worker)
 {
-    enum { OMP_PAUSE_HARD = 2 };
-    void *libgomp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (!libgomp) return;
-    int (*pause_all)(int) = (int (*)(int))dlsym(libgomp, "omp_pause_resource_all");
-    if (pause_all && !dlsym(libgomp, "__kmpc_fork_call")) pause_all(OMP_PAUSE_HARD);
-    dlclose(libgomp);
+    /* What a kernel prints just before it crashes must not be lost in a buffer. */
+    setvbuf(stdout, NULL, _IONBF, 0);
+    watch_begin(worker->watch);
 }
 
 static void become_worker(const Worker *worker, pid_t parent)
@@ -80,50 +77,70 @@ static void become_worker(const Worker *worker, pid_t parent)
     die_with_parent(parent, SIGKILL);
     setpgid(0, reaper);
     signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     dup2(nothing, STDIN_FILENO);
     dup2(worker->output, STDOUT_FILENO);
     dup2(worker->output, STDERR_FILENO);
-    /* What a kernel prints just before it crashes must not be lost in a buffer. */
-    setvbuf(stdout, NULL, _IONBF, 0);
-    watch_begin(worker->watch);
+    begin_reporting(worker);
 }
 
-static bool open_resources(Worker *worker, int *writing_end)
+static bool map_watch(Worker *worker)
 {
-    Watch *page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED) return false;
-    worker->watch = page;
+    int flags = MAP_SHARED | (worker->watch_file < 0 ? MAP_ANONYMOUS : 0);
+    Watch *page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, flags, worker->watch_file, 0);
+    worker->watch = page == MAP_FAILED ? NULL : page;
+    return worker->watch != NULL;
+}
+
+static bool open_resources(Worker *worker, int *other_end, bool may_restart)
+{
+    /* Only a file outlives exec. But it counts against the limit on file size, so other workers do without.
+     */
+    if (may_restart) {
+        worker->watch_file = memfd_create("opsh watch", MFD_CLOEXEC);
+        if (worker->watch_file < 0 || ftruncate(worker->watch_file, sizeof(Watch)) != 0) return false;
+    }
+    if (!map_watch(worker)) return false;
     worker->output = memfd_create("opsh output", MFD_CLOEXEC);
     int ends[2];
-    if (worker->output < 0 || fcntl(worker->output, F_SETFL, O_APPEND) != 0 || pipe2(ends, O_CLOEXEC) != 0)
+    if (worker->output < 0 || fcntl(worker->output, F_SETFL, O_APPEND) != 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
     worker->channel = ends[0];
-    *writing_end = ends[1];
-    fcntl(worker->channel, F_SETFL, O_NONBLOCK);
+    *other_end = ends[1];
     return true;
 }
 
-pid_t worker_start(Worker *worker, double time_limit)
+pid_t worker_start(Worker *worker, double time_limit, bool may_restart)
 {
-    *worker = (Worker){.channel = -1, .output = -1, .time_limit = time_limit};
-    int writing_end;
+    *worker = NO_WORKER;
+    worker->time_limit = time_limit;
+    int other_end;
     fflush(NULL);
-    stop_openmp_threads();
-    if (!start_reaper() || !open_resources(worker, &writing_end)) return -1;
+    forking_stop_openmp();
+    if (!start_reaper() || !open_resources(worker, &other_end, may_restart)) return -1;
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) {
         close(worker->channel);
-        worker->channel = writing_end;
+        worker->channel = other_end;
         become_worker(worker, parent);
         return 0;
     }
     int fork_error = errno;
-    close(writing_end);
+    close(other_end);
     if (pid > 0) worker->pid = pid;
     errno = fork_error;
     return pid;
+}
+
+bool worker_resume(Worker *worker)
+{
+    reaper = getpgrp();
+    if (!map_watch(worker)) return false;
+    begin_reporting(worker);
+    return true;
 }
 
 static void enforce_time_limit(Worker *worker, double seconds)
@@ -168,5 +185,6 @@ void worker_release(Worker *worker)
     if (worker->channel >= 0) close(worker->channel);
     if (worker->output >= 0) close(worker->output);
     if (worker->watch) munmap(worker->watch, sizeof *worker->watch);
-    *worker = (Worker){.channel = -1, .output = -1};
+    if (worker->watch_file >= 0) close(worker->watch_file);
+    *worker = NO_WORKER;
 }

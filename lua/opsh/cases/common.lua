@@ -15,13 +15,14 @@ local common = {}
 ---@field kernel? opsh.Kernel
 ---@field part integer
 ---@field parts integer
----@field stored? any what `prepare` fetched from the database
+---@field stored? any what `fetch` took from the database
 
 ---How one kind of case runs. The modules beside this one are named after their kinds.
 ---@class opsh.CaseRunner
 ---@field run fun(unit: opsh.Unit, settings: opsh.Settings): opsh.Verdict in a worker
----@field prepare? fun(unit: opsh.Unit, store: fun(): table) in the supervisor, which alone opens the database
----@field parts? integer into which the work is split
+---@field fetch? fun(case: opsh.CaseOutline, kernel: string?, store: fun(): table): any in the supervisor, which alone
+---opens the database
+---@field parts? integer|fun(case: opsh.Case, kernel: opsh.Kernel, options: opsh.Options): integer of the work
 ---@field merge? fun(unit: opsh.Unit, verdicts: opsh.Verdict[]): opsh.Verdict when no part has failed
 ---@field is_long? boolean it gets a worker to itself
 ---@field is_exclusive? boolean nothing else runs meanwhile

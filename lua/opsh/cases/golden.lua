@@ -65,8 +65,8 @@ end
 
 ---@type opsh.CaseRunner
 return {
-  prepare = function(unit, store)
-    unit.stored = store():get(unit.case.id)
+  fetch = function(case, _, store)
+    return store():get(case.id)
   end,
   run = function(unit, settings)
     local case = unit.case

@@ -1,16 +1,69 @@
 -- A `test` case: any Lua. It fails by raising an error, or by returning false, or nil and a message.
 
+local errors = require "opsh.op.errors"
+local notes = require "opsh.sandbox.notes"
 local process = require "opsh.core.process"
+local registry = require "opsh.op.registry"
+local source = require "opsh.source"
+local tensors = require "opsh.core.tensor"
 local verdicts = require "opsh.verdict"
+
+---@param raised any
+---@return any
+local function keep_refusal(raised)
+  return errors.is(raised) and { refusal = raised, text = source.locate(raised) } or { text = source.locate(raised) }
+end
+
+---@param refusal? opsh.OpError
+---@param kernel? opsh.Kernel
+---@return string? why the kernel declined a call, if that is what was raised
+local function reason_to_decline(refusal, kernel)
+  if refusal and kernel and refusal.kind == "Unimplemented" then
+    local name, why = refusal.message:match "^kernel '(.*)' does not take this call: (.*)"
+    return name == kernel.name and why or nil
+  end
+end
+
+---@param unit opsh.Unit
+---@return boolean whether the user's kernel or its gradient has run
+local function was_called(unit)
+  local kernel = assert(unit.kernel)
+  local gradient = registry.gradient_kernel(unit.case.operator, kernel)
+  return notes.has("ran", kernel.key) or gradient ~= nil and notes.has("ran", gradient.key)
+end
+
+---@param unit opsh.Unit
+---@param result any
+---@param report any
+---@return opsh.Verdict
+local function judge(unit, result, report)
+  if result == false or (result == nil and report ~= nil) then
+    return verdicts.failed("error", "the test returned %s%s", result, report and "\n" .. tostring(report) or "")
+  elseif tensors.is_tensor(result) or tensors.is_array(result) then
+    return verdicts.failed("error", "the test returned a tensor, which is no verdict: use allclose, or t:all()")
+  elseif type(result) == "function" then
+    return verdicts.failed("error", "the test returned a function, which is no verdict: call it")
+  elseif unit.kernel and unit.kernel.key and not was_called(unit) then
+    local summary = "nothing was checked: the test names kernel '%s', but never called it\n"
+      .. "Call it as ops.%s(..., { kernel = %q })."
+    return unit.case.given.kernel
+        and verdicts.failed("declined", summary, unit.kernel.name, unit.case.op, unit.kernel.name)
+      or verdicts.skipped "the test did not call it"
+  end
+  return verdicts.passed()
+end
 
 ---@type opsh.CaseRunner
 return {
   run = function(unit)
     process.doing("the test", true)
-    local result, report = unit.case.given[1](unit.kernel and unit.kernel.name)
-    if result == false or (result == nil and report ~= nil) then
-      return verdicts.failed("error", "the test returned %s%s", result, report and "\n" .. tostring(report) or "")
+    local ok, result, report = xpcall(unit.case.given[1], keep_refusal, unit.kernel and unit.kernel.name)
+    if ok then
+      return judge(unit, result, report)
+    elseif type(result) ~= "table" then -- Lua calls no handler when memory runs out
+      error(result, 0)
     end
-    return verdicts.passed()
+    local why = reason_to_decline(result.refusal, unit.kernel)
+    return why and verdicts.skipped(why) or error(result.text, 0)
   end,
 }

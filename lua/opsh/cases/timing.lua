@@ -128,6 +128,14 @@ local function accept(contest)
     return report(contest, measured, unchanged)
   end
   local verdict = report(contest, measured)
+  if not judge.is_steady(measured) then
+    local summary = "inconclusive: the rounds disagree, from %s to %s a call, so no baseline was stored\n"
+      .. "Accept it on a quiet machine, or time the kernel `against` another."
+    local duration = require("opsh.report.text").duration
+    local unsteady = verdicts.inconclusive(summary, duration(measured.seconds.low), duration(measured.seconds.high))
+    unsteady.timing, unsteady.note = verdict.timing, verdict.note
+    return unsteady
+  end
   local change = old and (" (%.2fx the old one)"):format(measured.seconds.median / old.seconds) or ""
   verdict.note = ("%s, baseline %s%s"):format(verdict.note, unit.stored and "replaced" or "accepted", change)
   verdict.baseline = {
@@ -158,10 +166,8 @@ end
 ---@type opsh.CaseRunner
 return {
   is_exclusive = true,
-  prepare = function(unit, store)
-    if not unit.case.given.against then
-      unit.stored = store():baseline(unit.case.id, unit.kernel.name, machine.current())
-    end
+  fetch = function(case, kernel, store)
+    return not case.against and store():baseline(case.id, kernel, machine.current()) or nil
   end,
   run = function(unit, settings)
     local call, verdict = common.plan(unit)

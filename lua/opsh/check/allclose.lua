@@ -72,7 +72,7 @@ function allclose.allclose(actual, expected, tolerance)
   if verdict.status == "passed" then
     return true
   end
-  return false, table.concat(verdict.lines, "\n")
+  return require("opsh.check.dropped").fail("allclose", table.concat(verdict.lines, "\n"))
 end
 
 return allclose

@@ -54,7 +54,7 @@ function gradcheck.gradcheck(op_name, inputs, attrs)
   if verdict.status == "passed" then
     return true
   end
-  return false, table.concat((verdict.failure or verdict).lines, "\n")
+  return require("opsh.check.dropped").fail("gradcheck", table.concat((verdict.failure or verdict).lines, "\n"))
 end
 
 return gradcheck

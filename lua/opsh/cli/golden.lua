@@ -168,8 +168,13 @@ end
 ---@param options opsh.GoldenOptions
 local function prune(words, options)
   local pruning = require "opsh.store.prune"
-  local cases, _, files = require("opsh.spec.load").files(words)
-  local stale, others = pruning.find(options.db, table.move(words, 1, #words, #files + 1, files), cases)
+  local survey <close> = require("opsh.run.survey").new(words, options --[[@as opsh.Options]])
+  survey:load_all(require("opsh.cli.specs").printer(options --[[@as opsh.Options]]))
+  local paths = { table.unpack(words) }
+  for _, spec in ipairs(survey.specs) do
+    table.insert(paths, spec.path)
+  end
+  local stale, others = pruning.find(options.db, paths, survey.cases)
   local lines = {}
   for i, record in ipairs(stale) do
     lines[i] = "no longer declared: " .. title(record.kind, record.row)

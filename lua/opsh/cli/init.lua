@@ -37,14 +37,40 @@ local function then_prompt(status, parsed, subject)
   return status ~= 0 and status or prompt_status
 end
 
+---The supervisor's work is done, so its process may now load the spec that the prompt is about.
+---@param order opsh.Order
+---@param parsed opsh.Options
+---@return integer status
+local function prompt_after_specs(order, parsed)
+  return then_prompt(order.prompt.status, parsed, require("opsh.repl.failure").expose(order, parsed))
+end
+
 ---@param parsed opsh.Options
 ---@return integer status
 local function run_specs(parsed)
   local status, summary, cases = require("opsh.cli.specs").main(parsed)
-  if parsed.interactive and summary and cases then
-    return then_prompt(status, parsed, require("opsh.repl.failure").expose(summary, cases, parsed))
+  if not (parsed.interactive and summary and cases) then
+    return status
+  elseif #cases == 0 then
+    return then_prompt(status, parsed)
   end
-  return status
+  local order = require("opsh.repl.failure").order(summary, cases, status)
+  if order.is_sanitized then
+    require("opsh.sandbox.restart").become(order)
+  end
+  return prompt_after_specs(order, parsed)
+end
+
+---Goes on in a process that opsh has started anew.
+---@param message string
+---@param parsed opsh.Options
+---@return integer status
+local function resume(message, parsed)
+  local order = require("opsh.sandbox.restart").resume(message)
+  if order.role ~= "prompt" then
+    require("opsh.run.host").obey(order, parsed)
+  end
+  return prompt_after_specs(order, parsed)
 end
 
 ---In a CI script whose list of specs came out empty, a REPL would read no input and pass.
@@ -67,6 +93,12 @@ local function dispatch(parsed)
     end
     require("opsh.cli.watch").take_over(parsed)
   end
+  local message = require("opsh.core.process").resume()
+  if message then
+    return resume(message, parsed)
+  elseif words[1] and not SUBCOMMANDS[words[1]] then
+    return run_specs(parsed)
+  end
   for _, code in ipairs(parsed.execute or {}) do
     local status = require("opsh.cli.script").execute(code)
     if status ~= 0 then
@@ -76,8 +108,6 @@ local function dispatch(parsed)
   if SUBCOMMANDS[words[1]] then
     local status = require(SUBCOMMANDS[words[1]]).main(table.move(words, 2, #words, 1, {}), parsed)
     return parsed.interactive and words[1] == "run" and then_prompt(status, parsed) or status
-  elseif words[1] then
-    return run_specs(parsed)
   elseif parsed.execute and not parsed.interactive then
     return 0
   end
@@ -108,7 +138,8 @@ function cli.main(arguments)
   local ok, result = pcall(run, arguments)
   if not ok then
     io.stdout:flush()
-    io.stderr:write("opsh: ", problem.is(result) and tostring(result) or require("opsh.source").text(result), "\n")
+    local message = problem.is(result) and tostring(result) or require("opsh.source").text(result)
+    io.stderr:write("opsh: ", require("opsh.report.text").inert((message:gsub("\r\n?", "\n"))), "\n")
   end
   return ok and result or 2
 end

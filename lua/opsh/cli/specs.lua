@@ -1,10 +1,15 @@
 -- `opsh SPEC|DIR ...`
 
+local fields = require "opsh.fields"
+local output = require "opsh.report.output"
 local problem = require "opsh.problem"
-local process = require "opsh.core.process"
 local run = require "opsh.run"
+local selection = require "opsh.run.select"
+local text = require "opsh.report.text"
 
 local specs = {}
+
+local FORMATS = { "junit", "json", "html" }
 
 ---The count comes last, so that a report which cannot be written is never followed by a green line.
 ---@param options opsh.Options
@@ -15,7 +20,7 @@ local function make_reporters(options)
   if history and is_recorded then
     reporters[1] = require("opsh.store.history").recorder(history)
   end
-  for _, format in ipairs { "junit", "json", "html" } do
+  for _, format in ipairs(FORMATS) do
     reporters[#reporters + 1] = options[format] and require("opsh.report." .. format).new(options[format], history)
   end
   if os.getenv "GITHUB_ACTIONS" == "true" and not options.tap then
@@ -27,50 +32,77 @@ local function make_reporters(options)
 end
 
 ---@param options opsh.Options
+local function clear_reports(options)
+  local paths = {}
+  for _, format in ipairs(FORMATS) do
+    paths[#paths + 1] = options[format]
+  end
+  output.clear(paths)
+end
+
+---@param options opsh.Options
 ---@param declared integer
 local function refuse_empty(options, declared)
   local why = declared == 0 and ("there is none in %s"):format(table.concat(options.words, ", "))
-    or options.shard and ("none is in shard %d/%d"):format(options.shard.index, options.shard.count)
     or ("no id matches '%s' (--list shows the ids)"):format(options.case or options.filter)
   problem.raise("no case ran: %s", why)
 end
 
----Loads the specs, and chooses among their cases.
+---Where the standard output is for another program to read, what a spec prints goes to the standard error.
 ---@param options opsh.Options
----@return opsh.Case[]
----@return opsh.Settings
-function specs.load(options)
-  require("opsh.native.sanitizer").allow_restart(options.arguments)
-  local declared, libraries = require("opsh.spec.load").files(options.words, options.seed)
-  local settings =
-    require("opsh.fields").merge(options, { paths = options.words, libraries = libraries, declared = declared })
-  local cases = require("opsh.run.select").cases(declared, settings)
-  if #cases == 0 then
-    refuse_empty(options, #declared)
+---@return fun(printed: string)
+function specs.printer(options)
+  return function(printed)
+    local stream = (options.list or options.tap) and io.stderr or io.stdout
+    stream:write(text.inert(text.visible(printed)), printed:find "[^\n]$" and "\n" or "")
+    stream:flush()
   end
-  return cases, settings
+end
+
+---A shard may be left with nothing to run, as long as the shards together have something.
+---@param summary opsh.Summary
+---@param settings opsh.Settings
+---@return integer
+local function exit_status(summary, settings)
+  local status = run.exit_status(summary)
+  if status ~= 2 then
+    return status
+  end
+  for _, case in ipairs(settings.shard and settings.selected or {}) do
+    for _, share in ipairs(selection.skips(case, settings) and {} or selection.shares(case, settings)) do
+      if not share.skip then
+        return 0
+      end
+    end
+  end
+  io.stderr:write "opsh: no case ran: all were skipped (--verbose shows why)\n"
+  return status
 end
 
 ---@param options opsh.Options
 ---@return integer status
 ---@return opsh.Summary? summary
----@return opsh.Case[]? cases in the order of the summary's results
+---@return opsh.CaseOutline[]? cases in the order of the summary's results
 function specs.main(options)
-  local cases, settings = specs.load(options)
+  if not options.list then
+    clear_reports(options)
+  end
+  local survey <close> = require("opsh.run.survey").new(options.words, options)
+  survey:load_all(specs.printer(options))
+  local settings = fields.merge(options, { paths = options.words, specs = survey.specs, declared = survey.cases })
+  settings.selected = selection.cases(survey.cases, settings)
+  if #settings.selected == 0 then
+    refuse_empty(options, #survey.cases)
+  end
+  local cases = selection.shard(settings.selected, options.shard)
   if options.list then
     for _, case in ipairs(cases) do
-      io.stdout:write(case.id, "\n")
+      io.stdout:write(text.inert(case.id), "\n")
     end
     return 0
   end
-  -- A spec's finalizers run in this process too.
-  process.forbid_exit("the run did not finish", 2)
   local summary = run.cases(cases, settings, make_reporters(options))
-  process.forbid_exit(nil, 2)
-  if run.exit_status(summary) == 2 then
-    io.stderr:write "opsh: no case ran: all were skipped (--verbose shows why)\n"
-  end
-  return run.exit_status(summary), summary, cases
+  return exit_status(summary, settings), summary, cases
 end
 
 return specs

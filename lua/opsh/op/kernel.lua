@@ -3,6 +3,7 @@
 local core = require "opsh.core.op"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
+local notes = require "opsh.sandbox.notes"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
 local tensors = require "opsh.core.tensor"
@@ -19,6 +20,7 @@ local KERNEL_FIELDS = {
   arrays = "boolean",
   deterministic = "boolean",
   accumulator = "string",
+  skip = "string",
 }
 
 ---@param op opsh.Operator
@@ -70,7 +72,9 @@ end
 ---@param call opsh.Call
 ---@return string?
 function kernels.declines(kernel, call)
-  if not call.dtype and not kernel.arrays then
+  if kernel.skip then
+    return "it is skipped: " .. kernel.skip
+  elseif not call.dtype and not kernel.arrays then
     return "it does not declare `arrays = true`"
   end
   for _, leaf in ipairs(call.dtype and {} or values.leaves(call.inputs[call.op.inputs[1].name])) do
@@ -98,6 +102,7 @@ end
 ---@return opsh.Values
 local function run_users(kernel, call, inputs, outputs)
   local op, slots, results = call.op, fields.merge(inputs, outputs), {}
+  notes.add("ran", kernel.key)
   local returned = { kernel.run(slots, op:with_defaults(call.attrs)) }
   for i, slot in ipairs(op.outputs) do
     local planned = outputs[slot.name]

@@ -16,7 +16,11 @@ local registry = {}
 ---@field arrays? boolean
 ---@field deterministic? boolean
 ---@field accumulator? string
+---@field skip? string why it is not run
 ---@field place? opsh.Place
+---@field key? string names a user's kernel within its scope
+---@field route? opsh.Place[] the calls that declared it
+---@field origin? string the same for one declaration in every process
 
 ---@class opsh.Scope
 ---@field operators table<string, opsh.Operator> users' operators
@@ -83,6 +87,7 @@ end
 ---@param op opsh.Operator
 ---@param kernel opsh.Kernel
 function registry.add_kernel(op, kernel)
+  kernel.key, kernel.route = ("%s\0%s"):format(op.name, kernel.name), require("opsh.source").route()
   local kernels = current.kernels[op] or {}
   kernels[fields.index_of(fields.names(kernels), kernel.name) or #kernels + 1] = kernel
   current.kernels[op], current.own[kernel] = kernels, true

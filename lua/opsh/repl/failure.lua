@@ -90,12 +90,13 @@ local function recover(case, outcome, options)
 end
 
 ---@param summary opsh.Summary
+---@param count integer of the cases, whose results come first
 ---@return integer? index of the case
 ---@return opsh.Verdict? outcome
-local function first_failure(summary)
+local function first_failure(summary, count)
   for _, status in ipairs { "failed", "inconclusive" } do
-    for index, result in ipairs(summary.results) do
-      for _, outcome in ipairs(result.outcomes) do
+    for index = 1, count do
+      for _, outcome in ipairs(summary.results[index].outcomes) do
         if outcome.status == status then
           return index, outcome --[[@as opsh.Verdict]]
         end
@@ -134,14 +135,42 @@ local function announce(found, next_step)
   end
 end
 
----Also brings into sight the operators and kernels of the spec that failed, or else of the last one.
+---The prompt is about the spec that failed, or else the last one.
 ---@param summary opsh.Summary
----@param cases opsh.Case[]
+---@param cases opsh.CaseOutline[]
+---@param status integer of the run
+---@return opsh.Order
+function failure.order(summary, cases, status)
+  local index, outcome = first_failure(summary, #cases)
+  local case = cases[index or #cases]
+  return fields.merge(
+    case.spec.order,
+    { role = "prompt", prompt = { id = case.id, outcome = outcome, status = status } }
+  )
+end
+
+---@param order opsh.Order
+---@param options opsh.Options
+---@return opsh.Case
+local function load_case(order, options)
+  local process = require "opsh.core.process"
+  process.forbid_exit("the spec did not load again", 2)
+  local ok, cases = pcall(require("opsh.spec.load").spec, order.files, options)
+  process.forbid_exit(nil, 2)
+  for _, case in ipairs(ok and cases or error(cases, 0)) do
+    if case.id == order.prompt.id then
+      return case
+    end
+  end
+  error("the spec declared other cases when it was loaded again", 0)
+end
+
+---Loads the spec into this process, which brings its operators and kernels into sight.
+---@param order opsh.Order
 ---@param options opsh.Options
 ---@return string? subject the operator that the case was about
-function failure.expose(summary, cases, options)
-  local index, outcome = first_failure(summary)
-  local case = cases[index or #cases]
+function failure.expose(order, options)
+  local case, outcome = load_case(order, options), order.prompt.outcome
   registry.enter(registry.new_scope(case.scope))
   if outcome then
     local found = recover(case, outcome, options)

@@ -2,7 +2,6 @@
 
 local compile = require "opsh.repl.compile"
 local declare = require "opsh.spec.declare"
-local fields = require "opsh.fields"
 local inputs = require "opsh.repl.input"
 local interrupt = require "opsh.core.interrupt"
 local show = require "opsh.repl.show"
@@ -14,7 +13,7 @@ local repl = {}
 ---@class opsh.Session
 ---@field input opsh.Input
 ---@field collector opsh.Collector
----@field settings opsh.Settings
+---@field options opsh.Options
 ---@field status integer what a script that was piped in ends with
 local Session = {}
 Session.__index = Session
@@ -30,7 +29,7 @@ end
 function Session:run_case(case)
   local run = require "opsh.run"
   declare.resolve_kernels(case)
-  local summary = run.cases({ case }, self.settings, { require("opsh.report.console").new(true) })
+  local summary = run.typed_case(case, self.options, { require("opsh.report.console").new(true) })
   if self.status ~= 1 and summary.failed + summary.inconclusive > 0 then
     self.status = run.exit_status(summary)
   end
@@ -92,8 +91,7 @@ end
 function repl.main(options, subject)
   local is_terminal = system.is_terminal(0) and system.is_terminal(1)
   local session = setmetatable({ input = is_terminal and inputs.terminal() or inputs.pipe(), status = 0 }, Session)
-  session.settings = fields.merge(options, { paths = {}, libraries = {}, declared = {}, timing = true })
-  session.settings.kernel = nil
+  session.options = options
   session.collector = {
     seed = options.seed,
     subject = subject,

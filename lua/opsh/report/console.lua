@@ -8,9 +8,12 @@ local console = {}
 local LABELS = { passed = "ok", failed = "FAIL", skipped = "skipped", inconclusive = "INCONCLUSIVE" }
 local COLOURS = { passed = "32", failed = "1;31", skipped = "2", inconclusive = "1;33" }
 local PROGRESS_INTERVAL = 0.05
+---A line that wraps cannot be taken back.
+local PROGRESS_COLUMNS = 72
 
 -- Control bytes from a name or a kernel must not reach the terminal as commands.
 local plain = require("opsh.report.text").visible
+local inert = require("opsh.report.text").inert
 
 ---@param text string
 ---@param margin string
@@ -46,23 +49,17 @@ local function count_lines(summary)
   return ("%s%d passed, %d failed%s\n"):format(before, summary.passed, summary.failed, after)
 end
 
----Other kernels passed those cases, which says nothing of these.
----@param summary opsh.Summary
+---@param progress opsh.Progress
+---@param total integer
 ---@return string
-local function idle_kernel_lines(summary)
-  local has_run, lines = {}, {}
-  for _, result in ipairs(summary.results) do
-    for _, outcome in ipairs(result.outcomes) do
-      if outcome.kernel then
-        local name = ("kernel '%s' of %s"):format(outcome.kernel, result.op)
-        has_run[name] = has_run[name] or outcome.status ~= "skipped"
-      end
-    end
+local function progress_line(progress, total)
+  local line, running = ("%d of %d cases"):format(math.min(progress.done, total), total), progress.running
+  if running then
+    local extent = running.share and ("%d%%"):format(math.floor(running.share * 100)) or running.steps .. " tried"
+    local title = running.id .. (running.kernel and (" [%s]"):format(running.kernel) or "")
+    line = ("%s; %s of %s"):format(line, extent, title:gsub("[^ -~]+", "?"))
   end
-  for _, name in ipairs(require("opsh.fields").sorted_keys(has_run)) do
-    lines[#lines + 1] = not has_run[name] and ("NOT CHECKED %s: it declined every case\n"):format(plain(name)) or nil
-  end
-  return table.concat(lines)
+  return line:sub(1, PROGRESS_COLUMNS)
 end
 
 ---@param is_verbose? boolean list every case
@@ -70,10 +67,10 @@ end
 function console.new(is_verbose)
   local is_terminal = system.is_terminal(1) and os.getenv "TERM" ~= "dumb"
   local has_colour = is_terminal and (os.getenv "NO_COLOR" or "") == ""
-  local total, done, drawn_at, is_drawn = 0, 0, system.clock(), false
+  local total, drawn_at, drawn = 0, system.clock(), 0
   local function write(text)
-    local ok, message = io.stdout:write(is_drawn and "\r" .. (" "):rep(40) .. "\r" or "", text)
-    is_drawn = false
+    local ok, message = io.stdout:write(drawn > 0 and "\r" .. (" "):rep(drawn) .. "\r" or "", inert(text))
+    drawn = 0
     if ok then
       ok, message = io.stdout:flush()
     end
@@ -99,14 +96,16 @@ function console.new(is_verbose)
         )
       end
     end
-    done = done + 1
+  end
+  function reporter.progress(progress)
     if is_terminal and system.clock() - drawn_at > PROGRESS_INTERVAL then
-      write(("%d of %d cases"):format(done, total))
-      drawn_at, is_drawn = system.clock(), true
+      local line = progress_line(progress, total)
+      write(line)
+      drawn_at, drawn = system.clock(), #inert(line)
     end
   end
   function reporter.finish(summary)
-    write(idle_kernel_lines(summary) .. count_lines(summary))
+    write(count_lines(summary))
   end
   return reporter
 end

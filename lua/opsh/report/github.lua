@@ -11,9 +11,11 @@ local github = {}
 ---@param special string a pattern for the characters that the command's syntax reserves
 ---@return string
 local function escape(value, special)
-  return (text.visible(value):gsub(special, function(character)
-    return ("%%%02X"):format(character:byte())
-  end))
+  return (
+    text.inert(text.visible(value)):gsub(special, function(character)
+      return ("%%%02X"):format(character:byte())
+    end)
+  )
 end
 
 ---GitHub wants the path from the repository's root, wherever the step runs.

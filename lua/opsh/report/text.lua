@@ -43,6 +43,14 @@ function text.line(bytes)
   return (text.visible(bytes):gsub("[\t\n]", hex_escapes))
 end
 
+---Spoils what a CI runner would take for a command in a log: `::` at the start of a line, and `##[` anywhere.
+---@param shown string
+---@return string
+function text.inert(shown)
+  local lines = ("\n" .. shown):gsub("(\n[\t \x80-\xff]*)::", "%1\\x3a:")
+  return (lines:sub(2):gsub("(##%a*)%[", "%1\\x5b"))
+end
+
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["'"] = "&#39;" }
 
 ---Fills a template of XML or HTML as string.format does. A string is escaped, for content and quoted attributes

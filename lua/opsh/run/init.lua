@@ -1,155 +1,228 @@
--- Runs cases, tells the reporters, and under --update stores what was accepted.
+-- The supervisor: has the cases run, tells the reporters, and under --update stores what was accepted.
 
+local idle = require "opsh.run.idle"
 local results = require "opsh.run.results"
 local scheduler = require "opsh.run.scheduler"
 local selection = require "opsh.run.select"
 local system = require "opsh.core.system"
+local update = require "opsh.run.update"
 local verdicts = require "opsh.verdict"
 
 local run = {}
 
+---Workers have only the options.
 ---@class opsh.Settings: opsh.Options
 ---@field paths string[]
----@field libraries string[] specs that only declare kernels or operators
----@field declared opsh.Case[] all cases, chosen or not
+---@field specs opsh.Spec[]
+---@field declared opsh.CaseOutline[] all cases
+---@field selected opsh.CaseOutline[] those that the options choose, in any shard
 
 ---@class opsh.Entry
----@field case opsh.Case
 ---@field groups opsh.Group[]
 ---@field result? opsh.Result
 
----@param case opsh.Case
----@param settings opsh.Settings
----@param units opsh.Unit[] added to
----@param group_of table<opsh.Unit, opsh.Group> added to
----@return opsh.Entry
-local function plan_case(case, settings, units, group_of)
-  local entry = { case = case, groups = {} }
-  local why = case.skip or case.kind == "timing" and not settings.timing and "timing cases run only with --timing"
-  if why then
-    entry.result = results.new(case, { verdicts.skipped(why) })
-    return entry
-  end
-  local parts = require("opsh.cases." .. case.kind).parts or 1
-  for i, kernel in ipairs(selection.kernels(case, settings)) do
-    local group = { verdicts = {} }
-    for part = 1, parts do
-      local unit = { case = case, kernel = kernel or nil, part = part, parts = parts }
-      units[#units + 1], group_of[unit], group.unit = unit, group, group.unit or unit
-    end
-    entry.groups[i] = group
-  end
-  return entry
+---@class opsh.Supervisor
+---@field settings opsh.Settings
+---@field reporters opsh.Reporter[]
+---@field summary opsh.Summary
+---@field ledger opsh.Ledger
+---@field held opsh.Result[] not yet told to the reporters
+---@field done integer cases
+---@field store? opsh.GoldenStore opened when first needed
+local Supervisor = {}
+Supervisor.__index = Supervisor
+
+function Supervisor:__close()
+  local _ <close> = self.store
+  self.store = nil
 end
 
----@param reporters opsh.Reporter[]
 ---@param event string
 ---@param value any
-local function tell(reporters, event, value)
-  for _, reporter in ipairs(reporters) do
+function Supervisor:tell(event, value)
+  for _, reporter in ipairs(self.reporters) do
     if reporter[event] then
       reporter[event](value)
     end
   end
 end
 
----Nothing is accepted from a case in which any kernel fell short.
----@param finished opsh.Result[]
----@param settings opsh.Settings
-local function store_accepted(finished, settings)
-  local goldens, baselines = {}, {}
-  for _, result in ipairs(finished) do
-    local golden
-    for _, outcome in ipairs(result.status == "passed" and result.outcomes or {}) do
-      ---@cast outcome opsh.Verdict
-      golden, baselines[#baselines + 1] = golden or outcome.golden, outcome.baseline
-    end
-    goldens[#goldens + 1] = golden
+---@param result opsh.Result
+function Supervisor:report(result)
+  self.summary[result.status] = self.summary[result.status] + 1
+  table.insert(self.summary.results, result)
+  if self.held[1] or update.has_accepted(result) then
+    table.insert(self.held, result)
+  else
+    self:tell("result", result)
   end
-  if #goldens + #baselines > 0 then
-    require("opsh.store.goldens").update(settings.db, { goldens = goldens, baselines = baselines })
+  self:tell("progress", { done = #self.summary.results })
+end
+
+---@param job opsh.Job
+function Supervisor:prepare(job)
+  local fetch = scheduler.runner_of(job.case).fetch
+  if fetch and not job.task.stored then
+    job.task.stored = fetch(job.case, job.task.kernel, function()
+      self.store = self.store or require("opsh.store.goldens").open(self.settings.db)
+      return self.store
+    end)
   end
 end
 
----@param settings opsh.Settings
----@return any store a function that opens it when first called; to be closed
-local function lazy_store(settings)
-  local store
-  return setmetatable({}, {
-    __call = function()
-      store = store or require("opsh.store.goldens").open(settings.db)
-      return store
+---@param job opsh.Job
+---@param progress { done: integer, total?: integer } of its part
+function Supervisor:show_progress(job, progress)
+  local group, steps, share = job.group, 0, 0
+  group.progress = group.progress or {}
+  group.progress[job.task.part] = progress
+  for part = 1, job.task.parts do
+    local known = group.progress[part] or { done = 0 }
+    steps = steps + known.done
+    share = share + (group.verdicts[part] and 1 or known.total and known.done / math.max(known.total, 1) or 0)
+  end
+  local running = { id = job.case.id, kernel = job.task.kernel, steps = steps }
+  running.share = progress.total and share / job.task.parts
+  self:tell("progress", { done = #self.summary.results, running = running })
+end
+
+---@param job opsh.Job
+---@param note opsh.Note
+function Supervisor:note(job, note)
+  if note.kind == "ran" then
+    self.ledger:note_call(job.case.spec, note.key)
+  elseif note.kind == "read" then
+    job.group.environment = job.group.environment or {}
+    job.group.environment[note.key] = note.value
+  elseif note.kind == "progress" then
+    self:show_progress(job, note.value)
+  end
+end
+
+---@param jobs opsh.Job[]
+---@param is_needed fun(job: opsh.Job): boolean
+---@param finish fun(job: opsh.Job, verdict: opsh.Verdict): opsh.Job?
+function Supervisor:schedule(jobs, is_needed, finish)
+  scheduler.run(jobs, {
+    settings = self.settings,
+    is_needed = is_needed,
+    finish = finish,
+    prepare = function(job)
+      self:prepare(job)
     end,
-    __close = function()
-      local _ <close> = store
+    note = function(job, note)
+      self:note(job, note)
     end,
   })
 end
 
----@param cases opsh.Case[]
----@param settings opsh.Settings
----@param report fun(result: opsh.Result) called in the cases' order
-local function run_all(cases, settings, report)
-  local entries, entry_of, units, group_of, reported = {}, {}, {}, {}, 0
-  for i, case in ipairs(cases) do
-    entries[i] = plan_case(case, settings, units, group_of)
-    entry_of[case] = entries[i]
+---@param case opsh.CaseOutline
+---@param jobs opsh.Job[] added to
+---@return opsh.Entry
+function Supervisor:plan(case, jobs)
+  local why = selection.skips(case, self.settings)
+  if why then
+    return { groups = {}, result = results.new(case, { verdicts.skipped(why) }) }
+  end
+  local groups = {}
+  for i, share in ipairs(selection.shares(case, self.settings)) do
+    groups[i] = results.plan(case, share, jobs)
+  end
+  return { groups = groups, result = results.join(case, groups, self.settings) }
+end
+
+---Reports the results in the cases' order.
+---@param cases opsh.CaseOutline[]
+function Supervisor:run_all(cases)
+  local entry_of, jobs, reported = {}, {}, 0
+  for _, case in ipairs(cases) do
+    entry_of[case] = self:plan(case, jobs)
   end
   local function report_ready()
-    while entries[reported + 1] and entries[reported + 1].result do
+    while cases[reported + 1] and entry_of[cases[reported + 1]].result do
       reported = reported + 1
-      report(entries[reported].result)
+      self:report(entry_of[cases[reported]].result)
     end
   end
-  local store <close> = lazy_store(settings)
   report_ready()
-  scheduler.run(units, {
-    settings = settings,
-    prepare = function(unit)
-      local prepare = scheduler.runner_of(unit).prepare
-      if prepare then
-        prepare(unit, store)
-      end
-    end,
-    is_needed = function(unit)
-      return results.is_needed(group_of[unit], unit.part)
-    end,
-    finish = function(unit, verdict)
-      local entry = entry_of[unit.case]
-      group_of[unit].verdicts[unit.part], unit.stored = verdict, nil
-      entry.result = entry.result or results.join(unit.case, entry.groups, settings)
-      report_ready()
-    end,
-  })
+  self:schedule(jobs, results.is_needed, function(job, verdict)
+    local entry, merge = entry_of[job.case], results.record(job, verdict)
+    job.task.stored = nil
+    entry.result = entry.result or results.join(job.case, entry.groups, self.settings)
+    report_ready()
+    return merge
+  end)
   assert(reported == #cases, "a case was left without a verdict")
 end
 
----@param cases opsh.Case[] already chosen
+function Supervisor:report_idle_kernels()
+  local found = self.ledger:settle(self.summary.results, function(chances, is_settled)
+    local jobs = {}
+    for _, chance in ipairs(chances) do
+      results.plan(chance.case, chance.share, jobs)
+    end
+    local function is_needed()
+      return not is_settled()
+    end
+    -- The verdicts are for other shards to report.
+    self:schedule(jobs, is_needed, function() end)
+  end)
+  for _, result in ipairs(found) do
+    self:report(result)
+  end
+end
+
+function Supervisor:store_accepted()
+  self:__close()
+  local refusal = update.store(self.held, self.settings.db)
+  for _, result in ipairs(self.held) do
+    self:tell("result", result)
+  end
+  if refusal then
+    error(refusal, 0)
+  end
+end
+
+---@param cases opsh.CaseOutline[] already chosen
 ---@param settings opsh.Settings
 ---@param reporters opsh.Reporter[]
 ---@return opsh.Summary
 function run.cases(cases, settings, reporters)
   local summary, started = { passed = 0, failed = 0, skipped = 0, inconclusive = 0, results = {} }, system.clock()
-  tell(reporters, "start", {
+  local state = { settings = settings, reporters = reporters, summary = summary, held = {} }
+  state.ledger = idle.ledger(settings.specs, settings)
+  local supervisor <close> = setmetatable(state, Supervisor)
+  supervisor:tell("start", {
     paths = settings.paths,
     total = #cases,
+    may_grow = #state.ledger.accounts > 0,
     seed = settings.seed,
     isa = system.isa(),
     threads = system.threads(),
     shard = settings.shard,
     database = settings.db,
   })
-  run_all(cases, settings, function(result)
-    summary[result.status] = summary[result.status] + 1
-    table.insert(summary.results, result)
-    tell(reporters, "result", result)
-  end)
-  if settings.update then
-    store_accepted(summary.results, settings)
-  end
+  supervisor:run_all(cases)
+  supervisor:report_idle_kernels()
+  supervisor:store_accepted()
   summary.seconds = system.clock() - started
-  tell(reporters, "finish", summary)
+  supervisor:tell("finish", summary)
   return summary
+end
+
+---Runs a case that was declared in this process, at the prompt.
+---@param case opsh.Case
+---@param options opsh.Options
+---@param reporters opsh.Reporter[]
+---@return opsh.Summary
+function run.typed_case(case, options, reporters)
+  local settings = require("opsh.fields").merge(options, { paths = {}, specs = {}, timing = true })
+  settings.kernel = nil
+  local outline = require("opsh.run.describe").case(case, settings)
+  local loaded = { cases = { [case.id] = case }, settings = settings, home = require("opsh.file").current_folder() }
+  local can_fork = not require("opsh.core.process").has_threads()
+  outline.spec = { cases = { outline }, kernels = {}, environment = {}, loaded = loaded, can_fork = can_fork }
+  return run.cases({ outline }, settings, reporters)
 end
 
 ---@param summary opsh.Summary

@@ -1,6 +1,8 @@
--- Finds and loads spec files.
+-- Finds spec files, for the supervisor, and loads one in its own process.
 
 local declare = require "opsh.spec.declare"
+local fields = require "opsh.fields"
+local file = require "opsh.file"
 local lfs = require "lfs"
 local problem = require "opsh.problem"
 local process = require "opsh.core.process"
@@ -38,19 +40,40 @@ end
 ---@param found string[]
 ---@param seen table<string, boolean>
 function load.find(path, found, seen)
-  local file, message = lfs.attributes(path)
-  if not file then
+  local about, message = lfs.attributes(path)
+  if not about then
     problem.raise("%s: %s", path, message:match "[^:]*$":sub(2))
   end
-  local identity = ("%d:%d"):format(file.dev, file.ino)
+  local identity = ("%d:%d"):format(about.dev, about.ino)
   if not seen[identity] then
     seen[identity] = true
-    if file.mode == "directory" then
+    if about.mode == "directory" then
       walk(path, found, seen)
     else
       found[#found + 1] = path
     end
   end
+end
+
+---A file is read once, so that all processes load the same text, even from a pipe or while it is being edited.
+---@class opsh.SpecFile
+---@field path string
+---@field text string
+---@field is_named boolean it was named itself, not only its folder
+
+---@param paths string[] specs and folders
+---@return opsh.SpecFile[]
+function load.read(paths)
+  local found, seen, is_named, files = {}, {}, {}, {}
+  for _, path in ipairs(paths) do
+    is_named[path] = true
+    load.find(path, found, seen)
+  end
+  for i, path in ipairs(found) do
+    local text, message = file.read(path)
+    files[i] = { path = path, text = text or problem.raise("%s", message), is_named = is_named[path] == true }
+  end
+  return files
 end
 
 ---A spec's globals are its own. Naming one that does not exist suggests the nearest that does.
@@ -60,19 +83,18 @@ local function explain(raised)
   local located = source.locate(raised)
   local name = type(located) == "string" and located:match "nil value %(global '([%w_]+)'%)"
   if name then
-    local fields = require "opsh.fields"
     local nearest = fields.nearest(name, fields.sorted_keys(require "opsh"))
     return (located:gsub("%(global '[%w_]+'%)", ("%%0; did you mean '%s'?"):format(nearest), 1))
   end
   return located
 end
 
----Runs the file in its folder. The modules that it requires from there are forgotten afterwards, since another
----spec may have others of the same names, and needs what they declare in its own scope.
+---Runs the file in its folder. The modules that it requires from there are forgotten afterwards, since the
+---spec after a library may have others of the same names, and needs what they declare in its own scope.
 ---@param chunk function
 ---@param folder string
 local function run_in(chunk, folder)
-  local home, loaded = require("opsh.file").current_folder(), require("opsh.fields").merge(package.loaded)
+  local home, loaded = file.current_folder(), fields.merge(package.loaded)
   assert(lfs.chdir(folder))
   local ok, raised = xpcall(chunk, explain)
   for name in pairs(package.loaded) do
@@ -86,90 +108,89 @@ local function run_in(chunk, folder)
   end
 end
 
----@param path string
+---A helper file has been named from the spec's folder.
+---@param name string of a file in which something was declared
+---@param paths table<string, boolean> the files that were named from opsh's own folder
+---@param folder string
+---@return string
+local function from_home(name, paths, folder)
+  return (paths[name] or name:find "^/") and name or folder .. "/" .. name
+end
+
+---Several specs may load one file of kernels, by several paths. Each of its kernels must run in one of them.
+---@param paths table<string, boolean>
+---@param folder string
+local function identify_kernels(paths, folder)
+  for kernel in pairs(registry.scope().own) do
+    ---@cast kernel opsh.Kernel
+    if kernel.route then
+      local steps = { kernel.key }
+      for i, place in ipairs(kernel.route) do
+        local about = lfs.attributes(from_home(place.file, paths, folder))
+        steps[i + 1] = about and ("%d:%d:%d"):format(about.dev, about.ino, place.line) or folder .. place.file
+      end
+      kernel.origin = table.concat(steps, "\0")
+      kernel.place = { file = from_home(kernel.place.file, paths, folder), line = kernel.place.line }
+    end
+  end
+end
+
+---@param spec opsh.SpecFile
+---@param paths table<string, boolean>
 ---@param seed integer
 ---@return opsh.Case[]
-local function load_file(path, seed)
-  local cases, folder = {}, path:match "^(.*/)" or "."
-  local chunk, _, text = assert(text_file.load_lua(path, setmetatable({}, { __index = _G })))
-  unchecked.refuse_dropped_verdicts(path, assert(text))
+local function load_file(spec, paths, seed)
+  local cases, folder, activity = {}, spec.path:match "^(.*/)" or ".", "loading " .. spec.path
+  local chunk = assert(text_file.compile_lua(spec.path, spec.text, setmetatable({}, { __index = _G })))
   local collector = { seed = seed }
   function collector.add(case)
-    case.folder, case.spec = folder, path
-    -- A helper file has been named from the spec's folder.
-    case.file = case.file ~= path and not case.file:find "^/" and folder .. "/" .. case.file or case.file
+    case.folder, case.spec, case.file = folder, spec.path, from_home(case.file, paths, folder)
     cases[#cases + 1] = case
+    process.doing(activity)
   end
   declare.collect(collector)
   -- What a file draws outside its cases may feed a golden, so it is the same for every --seed.
   tensors.seed(0)
   math.randomseed(0)
-  process.forbid_exit(path .. " did not load", 2)
+  process.doing(activity)
   run_in(chunk, folder)
   declare.check_complete(collector)
+  declare.collect(nil)
   for _, case in ipairs(cases) do
     declare.resolve_kernels(case)
   end
   unchecked.refuse_stray_gradients(cases)
+  identify_kernels(paths, folder)
+  process.doing()
   return cases
 end
 
----@param path string
----@param seed integer
+---@param chunks string[] from -e
+local function execute(chunks)
+  for _, code in ipairs(chunks) do
+    process.doing "the code after -e"
+    run_in(assert(_G.load(code, "=(command line)", "t")), ".")
+  end
+end
+
+---Loads a spec into this process, and leaves its scope the current one. The time limit starts again with each case
+---and each library, and does not count compiling.
+---@param files opsh.SpecFile[] the libraries, then the spec
+---@param options opsh.Options
 ---@return opsh.Case[]
-local function load_or_refuse(path, seed)
-  local ok, result = pcall(load_file, path, seed)
-  process.forbid_exit(nil, 2)
-  declare.collect(nil)
-  if not ok then
-    problem.raise("%s", source.text(result))
-  end
-  return result
-end
-
----@param cases opsh.Case[]
-local function check_unique(cases)
-  local by_id = {}
-  for _, case in ipairs(cases) do
-    local first = by_id[case.id]
-    if first then
-      local message = '%s:%d: the id "%s" is repeated; it was first declared at %s:%d'
-      problem.raise(message, case.file, case.line, case.id, first.file, first.line)
-    end
-    by_id[case.id] = case
-  end
-end
-
----Loads the specs. A file that is named itself and holds no case is a library: the specs after it see its kernels
----and operators.
----@param paths string[]
----@param seed? integer
----@return opsh.Case[] cases
----@return string[] libraries
----@return string[] files
-function load.files(paths, seed)
-  local files, seen, cases, libraries = {}, {}, {}, {}
-  for _, path in ipairs(paths) do
-    load.find(path, files, seen)
-  end
-  local outer = registry.scope()
-  local shared = outer
-  for _, path in ipairs(files) do
-    local scope = registry.new_scope(shared)
-    scope.is_spec = true
+function load.spec(files, options)
+  local cases, paths = {}, {}
+  execute(options.execute or {})
+  for i, spec in ipairs(files) do
+    local scope = registry.new_scope()
+    scope.is_spec, paths[spec.path] = true, true
     registry.enter(scope)
-    local declared = load_or_refuse(path, seed or 0)
-    table.move(declared, 1, #declared, #cases + 1, cases)
-    if #declared == 0 and require("opsh.fields").index_of(paths, path) then
-      shared, libraries[#libraries + 1] = scope, path
+    cases = load_file(spec, paths, options.seed)
+    if i < #files then
+      process.rewind_output(0) -- a library's output was shown when it was loaded by itself
     end
   end
-  registry.enter(outer)
-  check_unique(cases)
-  if #cases > 0 and libraries[1] and libraries[#libraries] == files[#files] then
-    unchecked.refuse_late_library(shared, cases)
-  end
-  return cases, libraries, files
+  return cases
 end
 
 return load

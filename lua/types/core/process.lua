@@ -27,15 +27,25 @@ function Worker:close() end
 ---@return opsh.Ending
 function Worker:ending() end
 
+---Sends as much as the worker takes at once.
+---@param bytes string
+---@param told integer how many of them were sent before
+---@return integer told
+function Worker:tell(bytes, told) end
+
+---@param seconds number the time limit from now on
+function Worker:limit(seconds) end
+
 local process = {}
 
 ---Forks, and runs `work` in the child.
 ---@param work function
 ---@param time_limit number on each activity, in seconds
+---@param may_restart? boolean it may call `restart`
 ---@return opsh.WorkerHandle
-function process.spawn(work, time_limit) end
+function process.spawn(work, time_limit, may_restart) end
 
----Waits a moment for news, and enforces the limits.
+---Waits a moment for news from them or from the parent, and enforces the limits.
 ---@param workers opsh.WorkerHandle[]
 ---@return opsh.WorkerHandle? worker
 ---@return string|false news bytes that it sent, or false once it has ended
@@ -43,6 +53,14 @@ function process.wait(workers) end
 
 ---@param bytes string
 function process.send(bytes) end
+
+---@param waits? boolean
+---@return string bytes from the parent; perhaps none
+function process.receive(waits) end
+
+---Ends a worker at once.
+---@param is_done boolean false after an error
+function process.leave(is_done) end
 
 ---In a worker, starts the time limit on an activity, or with nil stops it. Returns the previous arguments.
 ---@param activity? string
@@ -55,8 +73,9 @@ function process.doing(activity, is_patient) end
 function process.progress(count) end
 
 ---What this worker has printed.
+---@param is_whole? boolean otherwise a long text loses its middle, and an empty one is nil
 ---@return string?
-function process.output() end
+function process.output(is_whole) end
 
 ---@return integer
 function process.output_size() end
@@ -72,9 +91,23 @@ function process.is_worker() end
 ---@param status integer
 function process.forbid_exit(activity, status) end
 
----Replaces this process with a command.
----@param words string[]
-function process.restart(words) end
+---Starts opsh anew in this process. A worker stays one.
+---@param words string[] the command line
+---@param message string for `resume`
+function process.restart(words, message) end
+
+---@return string? message if this process has been restarted
+function process.resume() end
+
+---@param name string of an environment variable
+---@param value? string
+function process.set_variable(name, value) end
+
+---@return boolean whether a fork would lose threads
+function process.has_threads() end
+
+---@return boolean
+function process.has_children() end
 
 ---@return integer
 function process.id() end

@@ -7,6 +7,7 @@
 #include "bind/value.h"
 #include "native/heap.h"
 #include "sandbox/fp_state.h"
+#include "sandbox/watch.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -51,7 +52,9 @@ static int loader_open(lua_State *L)
     void **library = lua_newuserdatauv(L, sizeof *library, 0);
     FpState before = fp_state_get();
     native_entries++;
+    pid_t caller = getpid();
     *library = dlmopen(space, scope, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+    watch_leave_if_forked(caller);
     const char *change = fp_state_change(before, fp_state_get());
     fp_state_set(before);
     if (*library && dlinfo(*library, RTLD_DI_LMID, &space) == 0)

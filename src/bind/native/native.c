@@ -14,6 +14,7 @@
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_PARAMETERS = 40 };
 
@@ -137,8 +138,10 @@ static void enter(lua_State *L, Function *function, void **arguments, Argument *
     memcpy(watch->native_function, function->name, sizeof function->name);
     /* A user's code sees the locale that it sets; opsh keeps its own. */
     locale_t own_locale = uselocale(LC_GLOBAL_LOCALE);
+    pid_t caller = getpid();
     guard_before_native_call();
     ffi_call(&function->interface, function->address, result, arguments);
+    watch_leave_if_forked(caller);
     uselocale(own_locale);
     guard_after_native_call();
     watch->native_function[0] = '\0';

@@ -3,6 +3,8 @@
 #include "base/common.h"
 #include "bind/module.h"
 #include "bind/value.h"
+#include "sandbox/forking.h"
+#include "sandbox/restart.h"
 #include "sandbox/worker.h"
 
 #include <errno.h>
@@ -11,22 +13,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static const char WORKER[] = "worker";
 enum { MOST_WORKERS = 1024, TICK_MILLISECONDS = 10, SHOWN_OUTPUT_BYTES = 6000, EXIT_BROKEN = 70 };
+enum { CHUNK_BYTES = 1 << 16 };
 
 typedef struct {
     Worker worker;
     pid_t parent; /* a copy that a later worker inherits is not that worker's to release */
     bool is_hung_up;
+    bool is_congested; /* it has not taken all that it was told */
     double tended_at;
 } Handle;
 
 /* In a worker, itself. */
-static Worker self = {.channel = -1, .output = -1};
+static Worker self = {.channel = -1, .output = -1, .watch_file = -1};
+static pid_t self_pid;
 
 static int worker_close(lua_State *L)
 {
@@ -46,14 +52,16 @@ static int process_spawn(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TFUNCTION);
     double time_limit = luaL_checknumber(L, 2);
+    bool may_restart = lua_toboolean(L, 3);
     Handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
-    *handle = (Handle){{.channel = -1, .output = -1}, .parent = getpid(), .tended_at = clock_seconds()};
+    *handle = (Handle){NO_WORKER, .parent = getpid(), .tended_at = clock_seconds()};
     luaL_setmetatable(L, WORKER);
-    pid_t pid = worker_start(&handle->worker, time_limit);
+    pid_t pid = worker_start(&handle->worker, time_limit, may_restart);
     if (pid < 0) raise_message(L, "cannot start a worker process: %s", strerror(errno));
     if (pid > 0) return 1;
     if (self.channel >= 0) close(self.channel);
     self = handle->worker;
+    self_pid = getpid();
     lua_pushvalue(L, 1);
     if (lua_pcall(L, 0, 0, 0) == LUA_OK) _exit(0);
     fprintf(stderr, "%s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "unexpected error");
@@ -65,13 +73,45 @@ static int process_send(lua_State *L)
     size_t size;
     const char *bytes = luaL_checklstring(L, 1, &size);
     if (self.channel < 0) raise_message(L, "only a worker can send");
+    watch_leave_if_forked(self_pid);
     while (size > 0) {
-        ssize_t written = write(self.channel, bytes, size);
+        ssize_t written = send(self.channel, bytes, size, MSG_NOSIGNAL);
         if (written < 0 && errno != EINTR) _exit(EXIT_BROKEN);
         bytes += max_i64(written, 0);
         size -= (size_t)max_i64(written, 0);
     }
     return 0;
+}
+
+/* Never waits, since the worker may itself be waiting to be heard. */
+static int worker_tell(lua_State *L)
+{
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 2, &size);
+    size_t told = (size_t)luaL_checkinteger(L, 3);
+    luaL_argcheck(L, told <= size, 3, "out of range");
+    Handle *handle = check_open(L, 1);
+    ssize_t count = send(handle->worker.channel, bytes + told, size - told, MSG_DONTWAIT | MSG_NOSIGNAL);
+    told += (size_t)max_i64(count, 0);
+    handle->is_congested = told < size;
+    lua_pushinteger(L, (lua_Integer)told);
+    return 1;
+}
+
+static int worker_limit(lua_State *L)
+{
+    Worker *worker = &check_open(L, 1)->worker;
+    worker->time_limit = luaL_checknumber(L, 2);
+    worker->silent_seconds = 0;
+    return 0;
+}
+
+static void push_whole_file(lua_State *L, int file)
+{
+    size_t size = (size_t)max_i64(0, lseek(file, 0, SEEK_END));
+    luaL_Buffer buffer;
+    char *bytes = luaL_buffinitsize(L, &buffer, size);
+    luaL_pushresultsize(&buffer, (size_t)max_i64(0, pread(file, bytes, size, 0)));
 }
 
 /* Pushes the start and the end of a long output, or all of a short one; nil for none. */
@@ -95,7 +135,11 @@ static void push_output(lua_State *L, int file)
 
 static int process_output(lua_State *L)
 {
-    push_output(L, self.output);
+    if (lua_toboolean(L, 1)) {
+        push_whole_file(L, self.output);
+    } else {
+        push_output(L, self.output);
+    }
     return 1;
 }
 
@@ -174,8 +218,8 @@ static bool push_news(lua_State *L, Handle *handle)
     double now = clock_seconds();
     worker_tend(&handle->worker, fmin(now - handle->tended_at, 10e-3 * TICK_MILLISECONDS));
     handle->tended_at = now;
-    char bytes[1 << 16];
-    ssize_t count = read(handle->worker.channel, bytes, sizeof bytes);
+    char bytes[CHUNK_BYTES];
+    ssize_t count = recv(handle->worker.channel, bytes, sizeof bytes, MSG_DONTWAIT);
     handle->is_hung_up = count == 0;
     if (count > 0) {
         lua_pushlstring(L, bytes, (size_t)count);
@@ -185,11 +229,21 @@ static bool push_news(lua_State *L, Handle *handle)
     return count > 0 || !handle->worker.pid;
 }
 
+static int process_receive(lua_State *L)
+{
+    if (self.channel < 0) raise_message(L, "only a worker can receive");
+    char bytes[CHUNK_BYTES];
+    ssize_t count = recv(self.channel, bytes, sizeof bytes, lua_toboolean(L, 1) ? 0 : MSG_DONTWAIT);
+    if (count == 0) _exit(0);
+    lua_pushlstring(L, bytes, (size_t)max_i64(count, 0));
+    return 1;
+}
+
 static int process_wait(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     int count = (int)min_i64((int64_t)lua_rawlen(L, 1), MOST_WORKERS);
-    struct pollfd channels[MOST_WORKERS];
+    struct pollfd channels[MOST_WORKERS + 1];
     struct timespec patience = {.tv_nsec = TICK_MILLISECONDS * 1000000L};
     for (int i = 0; i < count; i++) {
         lua_rawgeti(L, 1, i + 1);
@@ -197,11 +251,12 @@ static int process_wait(lua_State *L)
         if (push_news(L, handle)) return 2;
         /* A worker closes its channel a moment before it can be waited for. */
         if (handle->is_hung_up) patience.tv_nsec = 50000;
-        channels[i] =
-            (struct pollfd){.fd = handle->is_hung_up ? -1 : handle->worker.channel, .events = POLLIN};
+        channels[i] = (struct pollfd){.fd = handle->is_hung_up ? -1 : handle->worker.channel,
+                                      .events = handle->is_congested ? POLLIN | POLLOUT : POLLIN};
         lua_pop(L, 1);
     }
-    ppoll(channels, (nfds_t)count, &patience, NULL);
+    channels[count] = (struct pollfd){.fd = self.channel, .events = POLLIN};
+    ppoll(channels, (nfds_t)count + 1, &patience, NULL);
     return 0;
 }
 
@@ -241,8 +296,10 @@ static int process_forbid_exit(lua_State *L)
 
 static int process_restart(lua_State *L)
 {
-    enum { MOST_WORDS = 1 << 20 };
+    enum { MOST_WORDS = 1 << 19 };
     luaL_checktype(L, 1, LUA_TTABLE);
+    size_t size;
+    const char *message = luaL_checklstring(L, 2, &size);
     int count = (int)min_i64((int64_t)lua_rawlen(L, 1), MOST_WORDS);
     const char **words = lua_newuserdatauv(L, (size_t)(count + 1) * sizeof *words, 0);
     if (count < 1) raise_message(L, "there is no command to run");
@@ -252,9 +309,44 @@ static int process_restart(lua_State *L)
         words[i] = luaL_checkstring(L, -1);
     }
     words[count] = NULL;
-    fflush(NULL);
-    execvp(words[0], (char *const *)words);
-    raise_message(L, "cannot run %s: %s", words[0], strerror(errno));
+    restart_program(&self, (char *const *)words, message, size);
+    raise_message(L, "cannot start %s again: %s", words[0], strerror(errno));
+}
+
+static int process_resume(lua_State *L)
+{
+    int file = restart_resume(&self);
+    if (file < 0) return 0;
+    self_pid = getpid();
+    push_whole_file(L, file);
+    close(file);
+    return 1;
+}
+
+static int process_leave(lua_State *L)
+{
+    if (self.channel < 0) raise_message(L, "only a worker can leave");
+    _exit(lua_toboolean(L, 1) ? 0 : EXIT_BROKEN);
+}
+
+static int process_set_variable(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1), *value = luaL_optstring(L, 2, NULL);
+    if ((value ? setenv(name, value, 1) : unsetenv(name)) != 0)
+        raise_message(L, "cannot set %s: %s", name, strerror(errno));
+    return 0;
+}
+
+static int process_has_threads(lua_State *L)
+{
+    lua_pushboolean(L, forking_loses_threads());
+    return 1;
+}
+
+static int process_has_children(lua_State *L)
+{
+    lua_pushboolean(L, forking_loses_children());
+    return 1;
 }
 
 static int process_id(lua_State *L)
@@ -266,7 +358,12 @@ static int process_id(lua_State *L)
 static int open_process(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"__gc", worker_close}, {"__close", worker_close}, {"close", worker_close}, {"ending", worker_ending},
+        {"__gc", worker_close},
+        {"__close", worker_close},
+        {"close", worker_close},
+        {"ending", worker_ending},
+        {"tell", worker_tell},
+        {"limit", worker_limit},
         {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
@@ -281,6 +378,12 @@ static int open_process(lua_State *L)
         {"is_worker", process_is_worker},
         {"forbid_exit", process_forbid_exit},
         {"restart", process_restart},
+        {"resume", process_resume},
+        {"receive", process_receive},
+        {"leave", process_leave},
+        {"set_variable", process_set_variable},
+        {"has_threads", process_has_threads},
+        {"has_children", process_has_children},
         {"id", process_id},
         {NULL, NULL},
     };
