@@ -47,11 +47,30 @@ describe("a report", function()
     end
     assert.equal(
       "4 1 1 1 2",
-      query 'concat(/*/@tests, " ", /*/@failures, " ", /*/@errors, " ", /*/@skipped, " ", count(/*/*))'
+      query 'concat(/*/@tests, " ", /*/@failures, " ", /*/@errors, " ", sum(/*/*/@skipped), " ", count(/*/*))'
     )
     assert.equal("b/timing/" .. text.line(AWKWARD), query "string(//testcase[failure]/@name)")
     assert.equal("[k] too flat", query "string(//error/@message)")
     shell.holds(query "string(//failure)", text.visible(AWKWARD), "second line")
+  end)
+
+  it("in JUnit has only what Jenkins's junit-10.xsd allows", function()
+    local allowed = {
+      testsuites = " name time tests failures errors ",
+      testsuite = " name time tests failures errors skipped ",
+      testcase = " name time classname ",
+      failure = " type message ",
+      error = " type message ",
+      skipped = " type message ",
+      ["system-out"] = "",
+    }
+    for element, attributes in written("junit"):gmatch "<([%a-]+)([^>]*)>" do
+      assert.truthy(allowed[element], element)
+      for name, value in attributes:gmatch '(%a+)="([^"]*)"' do
+        shell.holds(allowed[element], " " .. name .. " ")
+        assert.truthy(name ~= "time" or element == "testcase" or value:find "^%d+%.%d%d%d$")
+      end
+    end
   end)
 
   it("in JSON keeps floats exact, and names what JSON has no number for", function()
@@ -92,7 +111,7 @@ describe("a report", function()
 
   it("is emptied when the run starts, so that no older verdict outlives a crash", function()
     written "junit"
-    require("opsh.report.junit").new(folder.path .. "/report").start {}
+    require("opsh.report.output").clear { folder.path .. "/report" }
     assert.equal("", folder:read "report")
   end)
 
@@ -106,7 +125,7 @@ describe("a report", function()
         ["results.lua"] = "Lua file",
         ["g.db"] = "database",
       } do
-        shell.holds(store.refusal(new(folder.path .. "/" .. name).start, {}), name, cause)
+        shell.holds(store.refusal(store.report, new(folder.path .. "/" .. name), {}), name, cause)
       end
       shell.holds(store.refusal(store.report, new "/dev/full", {}), "/dev/full", "No space left")
     end

@@ -207,12 +207,12 @@ describe("several specs", function()
   it("keep their kernels, globals, modules and paths to themselves", function()
     local body = 'local m = require "m"; g = m; test(m)(function() assert(g == m and io.open(m)) end)'
     local folder <close> = shell.folder {
-      ["s/one/a.lua"] = WRONG .. body,
+      ["s/one/a.lua"] = WRONG .. body .. ' test "t" (function() ops.inverse(eye(1), { kernel = "mine" }) end)',
       ["s/one/m.lua"] = 'return "a.lua"',
       ["s/two/b.lua"] = PASSING .. body,
       ["s/two/m.lua"] = 'return "b.lua"',
     }
-    expect(0, { "3 passed" }, folder:opsh("s", "s/two/b.lua"))
+    expect(0, { "4 passed" }, folder:opsh("s", "s/two/b.lua"))
   end)
 
   it("see the kernels of a library that is named before them", function()
@@ -222,8 +222,8 @@ describe("several specs", function()
 
   it("fail a case that no kernel takes", function()
     local narrow = 'kernel "inverse" { name = "k", dtypes = { "float32" }, run = error }\n'
-    expect(0, { "NOT CHECKED kernel 'k' of inverse", "1 passed" }, run(narrow .. PASSING))
-    expect(2, { "no case ran" }, run(narrow .. PASSING, nil, "--kernel", "k"))
+    expect(3, { "kernel 'k' of inverse never ran", "1 passed" }, run(narrow .. PASSING))
+    expect(3, { "never ran" }, run(narrow .. PASSING, nil, "--kernel", "k"))
     expect(1, { "nothing was checked", "float64" }, run(narrow .. PASSING:gsub("inputs", 'kernel = "k", inputs')))
   end)
 end)

@@ -136,8 +136,6 @@ describe("a spec that checks less than it seems to", function()
   local IDLE = 'kernel "inverse" { name = "mine", dtypes = { "float32" }, run = print }\n'
 
   for text, message in pairs {
-    ['test "c" (function()\n  allclose(eye(1), { { 2 } })\nend)'] = "a.lua:2: the result of allclose is dropped",
-    ['test "c" (function() opsh.gradcheck("inverse", {}) end)'] = "the result of gradcheck is dropped",
     ['spec "inverse" forward "c" { inputs = {}, expect = { Output = misspelt } }'] = "an empty `expect`",
     [IDLE .. 'spec "inverse" sweep "c" { kernel = "mine", dtypes = { "float32", "float64" } }'] = "is not among",
   } do

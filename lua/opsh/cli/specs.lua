@@ -67,13 +67,8 @@ local function exit_status(summary, settings)
   local status = run.exit_status(summary)
   if status ~= 2 then
     return status
-  end
-  for _, case in ipairs(settings.shard and settings.selected or {}) do
-    for _, share in ipairs(selection.skips(case, settings) and {} or selection.shares(case, settings)) do
-      if not share.skip then
-        return 0
-      end
-    end
+  elseif settings.shard and selection.has_work(settings) then
+    return 0
   end
   io.stderr:write "opsh: no case ran: all were skipped (--verbose shows why)\n"
   return status

@@ -1,4 +1,7 @@
 -- JUnit XML: one suite per operator and one test case per case. An inconclusive case is an <error>.
+--
+-- It keeps to Jenkins's junit-10.xsd, which has no `file` or `line` on a test case, no `skipped` on the root, and
+-- three decimals in a suite's time.
 
 local explain = require "opsh.report.explain"
 local output = require "opsh.report.output"
@@ -16,32 +19,32 @@ local function test_case(result)
   if element then
     local kind = result.status == "skipped" and "" or markup(' type="%s"', result.status)
     local reason, details = text.line(explain.reason(result)), explain.details(result)
+    details = details ~= "" and ("%s\nat %s:%d"):format(details, result.file, result.line) or details
     children[1] = markup('<%s%s message="%s">%s</%s>', element, { kind }, reason, details, element)
   end
   if printed ~= "" then
     children[#children + 1] = markup("<system-out>%s</system-out>", printed)
   end
   return markup(
-    '    <testcase classname="%s" name="%s" file="%s" line="%d" time="%.6f">%s</testcase>\n',
+    '    <testcase classname="%s" name="%s" time="%.6f">%s</testcase>\n',
     text.line(result.op),
     text.line(result.id),
-    text.line(result.file),
-    result.line,
     result.seconds,
     children
   )
 end
 
 ---@param results opsh.Result[]
----@return string[]
+---@return string[] attributes
+---@return integer skipped
 local function totals(results)
   local count, seconds = { passed = 0, failed = 0, inconclusive = 0, skipped = 0 }, 0
   for _, result in ipairs(results) do
     count[result.status] = count[result.status] + 1
     seconds = seconds + result.seconds
   end
-  local template = 'tests="%d" failures="%d" errors="%d" skipped="%d" time="%.6f"'
-  return { template:format(#results, count.failed, count.inconclusive, count.skipped, seconds) }
+  local template = 'tests="%d" failures="%d" errors="%d" time="%.3f"'
+  return { template:format(#results, count.failed, count.inconclusive, seconds) }, count.skipped
 end
 
 ---@param results opsh.Result[]
@@ -65,7 +68,8 @@ local function test_suite(results)
   for i, result in ipairs(results) do
     cases[i] = test_case(result)
   end
-  return markup('  <testsuite name="%s" %s>\n%s  </testsuite>\n', text.line(results[1].op), totals(results), cases)
+  local template, attributes, skipped = '  <testsuite name="%s" %s skipped="%d">\n%s  </testsuite>\n', totals(results)
+  return markup(template, text.line(results[1].op), attributes, skipped, cases)
 end
 
 ---@param path string

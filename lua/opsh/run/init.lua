@@ -190,7 +190,7 @@ end
 function run.cases(cases, settings, reporters)
   local summary, started = { passed = 0, failed = 0, skipped = 0, inconclusive = 0, results = {} }, system.clock()
   local state = { settings = settings, reporters = reporters, summary = summary, held = {} }
-  state.ledger = idle.ledger(settings.specs, settings)
+  state.ledger = idle.ledger(selection.has_work(settings) and settings.specs or {}, settings)
   local supervisor <close> = setmetatable(state, Supervisor)
   supervisor:tell("start", {
     paths = settings.paths,
@@ -216,7 +216,7 @@ end
 ---@param reporters opsh.Reporter[]
 ---@return opsh.Summary
 function run.typed_case(case, options, reporters)
-  local settings = require("opsh.fields").merge(options, { paths = {}, specs = {}, timing = true })
+  local settings = require("opsh.fields").merge(options, { paths = {}, specs = {}, selected = {}, timing = true })
   settings.kernel = nil
   local outline = require("opsh.run.describe").case(case, settings)
   local loaded = { cases = { [case.id] = case }, settings = settings, home = require("opsh.file").current_folder() }

@@ -43,6 +43,19 @@ function selection.skips(case, settings)
   return case.skip or case.kind == "timing" and not settings.timing and "timing cases run only with --timing" or nil
 end
 
+---@param settings opsh.Settings
+---@return boolean whether any shard has a case to run
+function selection.has_work(settings)
+  for _, case in ipairs(settings.selected) do
+    for _, share in ipairs(selection.skips(case, settings) and {} or selection.shares(case, settings)) do
+      if not share.skip then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 ---@param list opsh.CaseOutline[]
 ---@param is_kept fun(case: opsh.CaseOutline): any
 ---@return opsh.CaseOutline[]
