@@ -8,7 +8,7 @@ stds.opsh = {
     "tensor", "zeros", "ones", "full", "eye", "arange", "rand", "randn", "randint", "seed", "tokens", "array",
     "clock", "where", "concat", "ops", "allclose", "gradcheck", "help", "native", "kernel", "operator", "fail",
     "spec", "forward", "gradient", "raises", "infers", "golden", "sweep", "timing", "test",
-    "timeit", "heatmap", "diff", "format", "formats",
+    "timeit", "heatmap", "diff", "format", "formats", "scratch",
   },
 }
 

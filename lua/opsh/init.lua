@@ -26,6 +26,7 @@ local opsh = {
   operator = deferred("opsh.op.define", "operator"),
   format = require("opsh.blocks").declare,
   formats = require("opsh.blocks").formats,
+  scratch = require("opsh.core.guard").scratch,
   native = { load = deferred("opsh.native", "load") },
 }
 

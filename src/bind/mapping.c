@@ -19,16 +19,22 @@ void *push_mapping(lua_State *L, size_t size, const char *metatable)
     return mapping;
 }
 
-Tensor *push_mapped_view(lua_State *L, void *data, int like)
+Tensor *push_mapped_tensor(lua_State *L, void *data, DType dtype, const Shape *shape)
 {
-    const Tensor *original = to_tensor(L, like);
-    Tensor *view = push_view(L, -1, data, original->dtype, &original->shape);
-    share_lod(L, -1, like);
+    Tensor *view = push_view(L, -1, data, dtype, shape);
     lua_getiuservalue(L, -2, VIEWS);
     lua_pushvalue(L, -2);
     lua_pushboolean(L, true);
     lua_rawset(L, -3);
     lua_pop(L, 1);
+    return view;
+}
+
+Tensor *push_mapped_view(lua_State *L, void *data, int like)
+{
+    const Tensor *original = to_tensor(L, like);
+    Tensor *view = push_mapped_tensor(L, data, original->dtype, &original->shape);
+    share_lod(L, -1, like);
     return view;
 }
 

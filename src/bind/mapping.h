@@ -11,5 +11,8 @@ void *push_mapping(lua_State *L, size_t size, const char *metatable);
  * `like`. */
 Tensor *push_mapped_view(lua_State *L, void *data, int like);
 
+/* The same with any dtype and shape, and no LoD. */
+Tensor *push_mapped_tensor(lua_State *L, void *data, DType dtype, const Shape *shape);
+
 /* For a mapping's __gc. If a view is still alive, __gc will be called again. */
 bool mapping_outlives_finalizer(lua_State *L);

@@ -116,6 +116,14 @@ Tensor *push_view(lua_State *L, int owner, void *data, DType dtype, const Shape 
     return view;
 }
 
+Tensor *push_base(lua_State *L, int index)
+{
+    lua_pushvalue(L, index);
+    while (lua_getiuservalue(L, -1, OWNER_VALUE) == LUA_TUSERDATA && to_tensor(L, -1)) lua_remove(L, -2);
+    lua_pop(L, 1);
+    return to_tensor(L, -1);
+}
+
 Tensor *push_copy(lua_State *L, int index)
 {
     index = lua_absindex(L, index);

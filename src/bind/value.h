@@ -21,6 +21,9 @@ Tensor *push_tensor(lua_State *L, DType dtype, const Shape *shape);
 /* A tensor without a LoD over `data`, which the value at `owner` keeps alive. */
 Tensor *push_view(lua_State *L, int owner, void *data, DType dtype, const Shape *shape);
 
+/* The tensor whose memory the one at `index` views, or that one itself. */
+Tensor *push_base(lua_State *L, int index);
+
 /* A copy of the tensor at `index`, with its LoD. */
 Tensor *push_copy(lua_State *L, int index);
 

@@ -4,9 +4,9 @@
  * consecutive calls gets the same memory, which exposes results cached by address. */
 #pragma once
 
-#include "base/common.h"
+#include "sandbox/strides.h"
 
-enum { MAX_GUARDED = 64 };
+enum { MAX_GUARDED = 128 };
 
 typedef enum {
     PLACE_AT_START, /* on a page boundary, just after a guard */
@@ -24,26 +24,29 @@ typedef struct {
     char name[64];
     Arena *arena;
     char *data;
-    size_t bytes;
+    size_t bytes;    /* from the first element to the last, gaps included */
+    size_t overread; /* bytes after those that the kernel may read */
     int item_size;
-    unsigned char poison; /* fills the margins */
+    unsigned char poison; /* fills the margins and the gaps */
     bool is_protected;
+    bool is_strided;
+    Strides strides;
 } GuardedBuffer;
 
 bool arena_map(Arena *arena, size_t capacity);
 void arena_unmap(Arena *arena);
 
 /* The capacity that any placement of a buffer needs. */
-size_t guard_capacity(size_t bytes, size_t alignment);
+size_t guard_capacity(const GuardedBuffer *buffer, size_t alignment);
 
-/* Sets buffer->data and poisons the margins. `skew` is how many times `alignment` an askew buffer starts
- * past a page boundary. */
+/* Sets buffer->data and poisons the margins and gaps. `skew` is how many times `alignment` an askew buffer
+ * starts past a page boundary. */
 void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, size_t skew);
 
 /* Makes writes to the buffer fault, or allows them again. False if the system has no memory for that. */
 bool guard_protect(GuardedBuffer *buffer, bool is_protected);
 
-/* The nearest byte of the margins that was overwritten, or NULL. */
+/* A byte of the margins or gaps that was overwritten, or NULL. A strided buffer loses its elements. */
 const char *guard_find_damage(const GuardedBuffer *buffer);
 
 /* Words for an access to `address`, if it is in or near the buffer; false if not. */

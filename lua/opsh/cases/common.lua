@@ -1,9 +1,9 @@
 -- What the kinds of case share: their inputs, their call, and the rule that a pass must prove something.
 
+local adapt = require "opsh.contract.adapt"
 local declare = require "opsh.spec.declare"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
-local kernels = require "opsh.op.kernel"
 local process = require "opsh.core.process"
 local verdicts = require "opsh.verdict"
 
@@ -52,14 +52,14 @@ end
 ---@return string|opsh.OpError|nil why the operator's error, or the kernel's reason to decline
 function common.try_plan(op, kernel, inputs, attrs)
   process.doing "the shape rule or `supports`"
-  local ok, result = pcall(op.plan, op, inputs, attrs)
-  ---@type any
-  local why = not ok and result or kernels.declines(kernel, result)
+  local ok, result, why = pcall(adapt.plan, kernel, op, inputs, attrs)
   process.doing()
-  if not ok and not errors.is(result) then
+  if ok then
+    return result, why
+  elseif not errors.is(result) then
     error(result, 0)
   end
-  return not why and result or nil, why
+  return nil, result --[[@as opsh.OpError]]
 end
 
 ---@param unit opsh.Unit

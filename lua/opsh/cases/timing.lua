@@ -1,5 +1,6 @@
 -- A `timing` case: a kernel that is right, timed against its baseline or against another kernel.
 
+local adapt = require "opsh.contract.adapt"
 local common = require "opsh.cases.common"
 local fingerprint = require "opsh.cases.fingerprint"
 local forward = require "opsh.check.forward"
@@ -8,7 +9,7 @@ local kernels = require "opsh.op.kernel"
 local machine = require "opsh.store.machine"
 local measure = require "opsh.timing.measure"
 local oracles = require "opsh.oracle"
-local values = require "opsh.values"
+local timed = require "opsh.contract.timed"
 local verdicts = require "opsh.verdict"
 local wording = require "opsh.timing.wording"
 
@@ -24,32 +25,20 @@ local DEFAULT_LIMIT = 1.10
 
 ---@param contest opsh.Contest
 ---@param kernel opsh.Kernel
+---@param call opsh.Call as planned for that kernel
 ---@return opsh.Verdict
-local function admit(contest, kernel)
-  local case, oracle = contest.unit.case, oracles.consult(contest.call, kernel)
+local function admit(contest, kernel, call)
+  local case, oracle = contest.unit.case, oracles.consult(call, kernel)
   if oracle.raised then
     return verdicts.failed("error", "unexpected error: %s", oracle.raised)
   end
-  local contender = { kernel = kernel, expectations = forward.within(oracle.expectations, case.tolerance) }
+  local contender = { kernel = kernel, call = call, expectations = forward.within(oracle.expectations, case.tolerance) }
   table.insert(contest.contenders, contender)
-  local verdict = common.require_evidence(measure.check(contender, contest.call), case)
+  local verdict = common.require_evidence(measure.check(contender), case)
   if verdict.status ~= "passed" then
     table.insert(verdict.lines, ("Kernel '%s' must be right before it is timed."):format(kernel.name))
   end
   return verdict
-end
-
----@param call opsh.Call
----@return integer
-local function bytes_moved(call)
-  local bytes = 0
-  for _, slots in ipairs { call.inputs, call.outputs } do
-    values.map_all(slots, function(leaf)
-      bytes = bytes + values.count_bytes(leaf)
-      return leaf
-    end)
-  end
-  return bytes
 end
 
 ---@param contest opsh.Contest
@@ -58,7 +47,8 @@ end
 ---@return opsh.Verdict
 local function report(contest, measured, judgement)
   local median = measured.seconds.median
-  local timing = { median = median, spread = measured.spread, bytes_per_second = bytes_moved(contest.call) / median }
+  local bytes = timed.bytes(contest.unit.kernel, contest.call)
+  local timing = { median = median, spread = measured.spread, bytes_per_second = bytes / median }
   if judgement then
     timing.baseline = measured.against and measured.against.median or contest.unit.stored.seconds
     timing.against, timing.ratio, timing.limit = contest.unit.case.given.against, judgement.ratio.median, contest.limit
@@ -72,7 +62,7 @@ end
 ---@param judge_it fun(measured: opsh.Measurement): opsh.Judgement
 ---@return opsh.Verdict
 local function gate(contest, judge_it)
-  local measured, failure = measure.until_settled(contest.call, contest.contenders, function(so_far)
+  local measured, failure = measure.until_settled(contest.contenders, function(so_far)
     return judge_it(so_far).status ~= "inconclusive"
   end)
   return measured and report(contest, measured, judge_it(measured)) or assert(failure)
@@ -84,11 +74,11 @@ end
 local function gate_by_other_kernel(contest, name)
   local call = contest.call
   local other = kernels.find(call.op, name)
-  local _, why = common.try_plan(call.op, other, call.inputs, call.attrs)
-  if why then
+  local others_call, why = common.try_plan(call.op, other, adapt.as_written(call), call.attrs)
+  if not others_call then
     return verdicts.failed("declined", "nothing was timed: kernel '%s' does not take this case, as %s", name, why)
   end
-  local verdict = admit(contest, other)
+  local verdict = admit(contest, other, others_call)
   return verdict.status ~= "passed" and verdict
     or gate(contest, function(measured)
       return judge.by_other_kernel(measured, contest.limit)
@@ -117,7 +107,7 @@ local function accept(contest)
     local judgement = old and judge.by_baseline(measured, old, contest.limit)
     return judgement and judgement.status == "passed" and not judgement.is_improved and judgement or nil
   end
-  local measured, failure = measure.until_settled(contest.call, contest.contenders, function(so_far)
+  local measured, failure = measure.until_settled(contest.contenders, function(so_far)
     return is_unchanged(so_far) and true or judge.is_steady(so_far)
   end)
   if not measured then
@@ -176,7 +166,7 @@ return {
     end
     local given = unit.case.given
     local contest = { unit = unit, call = call, limit = given.limit or DEFAULT_LIMIT, contenders = {} }
-    contest.checked = admit(contest, assert(unit.kernel))
+    contest.checked = admit(contest, assert(unit.kernel), call)
     if contest.checked.status ~= "passed" then
       return contest.checked
     elseif given.against then

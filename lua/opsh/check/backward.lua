@@ -1,8 +1,8 @@
 -- Calls of the gradient kernel that belongs to one forward call. It is given the reference's outputs.
 
+local adapt = require "opsh.contract.adapt"
 local core = require "opsh.core.op"
 local guarded = require "opsh.contract.guarded"
-local kernels = require "opsh.op.kernel"
 local registry = require "opsh.op.registry"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -29,7 +29,7 @@ function Backward:plan(weights)
   for name, input in pairs(op.forward and call.inputs or {}) do
     shapes["d" .. name] = input:shape()
   end
-  return op:plan(inputs, call.attrs, shapes)
+  return adapt.plan_from_zero(self.kernel, op, inputs, call.attrs, shapes, call)
 end
 
 ---@param fill fun(like: opsh.Tensor): opsh.Tensor
@@ -61,7 +61,7 @@ function Backward:run_one_hot()
       local flat = leaf:reshape(-1)
       for index = 0, flat:numel() - 1 do
         flat:set(index, 1)
-        local attempt = not kernels.declines(self.kernel, call) and guarded.once(self.kernel, call) or {}
+        local attempt = call and guarded.once(self.kernel, call) or {}
         if not attempt.outputs then
           local refusal = attempt.raised and verdicts.failed("refused", "a one-hot d%s: %s", name, attempt.raised)
           return nil, attempt.failure or refusal

@@ -6,19 +6,6 @@ local verdicts = require "opsh.verdict"
 
 local forward = {}
 
----@param kernel opsh.Kernel
----@param is_first boolean
----@param verdict opsh.Verdict
----@return opsh.Verdict
-local function explain(kernel, is_first, verdict)
-  if not is_first and kernel.deterministic ~= false then
-    verdict.category = "alignment"
-    table.insert(verdict.lines, "It was right with page-aligned buffers, so it assumes alignment or depends on")
-    table.insert(verdict.lines, "what lies beside them. If its callers promise alignment, declare `alignment = 64`.")
-  end
-  return verdict
-end
-
 ---Runs the kernel in every layout, and compares each result that it gives.
 ---@param kernel opsh.Kernel
 ---@param call opsh.Call
@@ -32,11 +19,17 @@ function forward.expect(kernel, call, expectations, is_brief)
     return assert(failure), {}
   end
   local total = verdicts.passed()
-  for i, attempt in ipairs(attempts) do
-    local verdict = attempt.raised and verdicts.failed("refused", "the kernel refused valid input: %s", attempt.raised)
+  local function judge(attempt)
+    return attempt.raised and verdicts.failed("refused", "the kernel refused valid input: %s", attempt.raised)
       or compare.outputs(call.op, attempt.outputs, expectations)
+  end
+  local function is_wrong(attempt)
+    return judge(attempt).status ~= "passed"
+  end
+  for _, attempt in ipairs(attempts) do
+    local verdict = judge(attempt)
     if verdict.status ~= "passed" then
-      return explain(kernel, i == 1, verdict), {}
+      return guarded.explain(kernel, call, attempt, verdict, is_wrong), {}
     end
     verdicts.absorb(total, verdict)
   end

@@ -44,9 +44,8 @@ function gradcheck.gradcheck(op_name, inputs, attrs)
     fields.check_word(name, (registry.differentiable(op)), "input with a gradient")
   end
   attrs.kernel, attrs.wrt, attrs.tolerance = nil, nil, nil
-  local call = op:plan(inputs, attrs)
+  local call, why = require("opsh.contract.adapt").plan(kernel, op, inputs, attrs)
   local function prove()
-    local why = kernels.declines(kernel, call)
     return why and { lines = { ("kernel '%s' does not take this call: %s"):format(kernel.name, why) } }
       or gradient.prove(kernel, call, options)
   end

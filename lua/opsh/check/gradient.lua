@@ -3,7 +3,7 @@
 local backwards = require "opsh.check.backward"
 local compare = require "opsh.verdict.compare"
 local forward = require "opsh.check.forward"
-local kernels = require "opsh.op.kernel"
+local guarded = require "opsh.contract.guarded"
 local models = require "opsh.differences.model"
 local oracles = require "opsh.oracle"
 local process = require "opsh.core.process"
@@ -117,7 +117,7 @@ local function judge_slopes(backward, weights, results, expectations, options)
   for _, name in ipairs(options.wrt or (registry.differentiable(call.op))) do
     local slot, wide = "d" .. name, { call = wide_call, input = name, output = backward.outputs[1] }
     context.is_proven = options.proven and options.proven[slot]
-    for position, input in ipairs(inputs[name] and values.leaves(inputs[name]) or {}) do
+    for position, input in ipairs(results[slot] and inputs[name] and values.leaves(inputs[name]) or {}) do
       local claimed = values.leaves(results[slot])[position]
       if values.is_float(input) and input:numel() > 0 then
         local claim =
@@ -183,8 +183,7 @@ end
 ---@return opsh.Verdict
 local function judge(backward, options, has_masks)
   local weights = draw_weights(backward, options.seed, has_masks)
-  local call = backward:plan(weights)
-  local why = kernels.declines(backward.kernel, call)
+  local call, why = backward:plan(weights)
   if why then
     return verdicts.skipped(why)
   end
@@ -200,6 +199,7 @@ local function judge(backward, options, has_masks)
       verdict = judge_slopes(backward, weights, outputs, expectations, options)
     end
     if verdict.status ~= "passed" then
+      verdict = verdict.status == "failed" and guarded.explain(backward.kernel, call, attempt, verdict) or verdict
       break
     end
   end

@@ -3,7 +3,6 @@
 
 local fields = require "opsh.fields"
 local guarded = require "opsh.contract.guarded"
-local kernels = require "opsh.op.kernel"
 local probes = require "opsh.differences.probe"
 local slopes = require "opsh.differences.slopes"
 local tensors = require "opsh.core.tensor"
@@ -32,7 +31,7 @@ local function run_with(job, flat)
     first = first + like:numel()
     return flat:slice(0, first - like:numel(), first):reshape(like:shape()):to(like:dtype())
   end))
-  local attempt = not kernels.declines(backward.kernel, call) and guarded.once(backward.kernel, call) or {}
+  local attempt = call and guarded.once(backward.kernel, call) or {}
   if attempt.raised then
     return nil, verdicts.failed("refused", "the kernel refused valid input: %s", attempt.raised)
   end

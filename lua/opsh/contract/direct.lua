@@ -1,6 +1,8 @@
 -- A call through `ops` on a kernel that is not built in.
 
+local adapt = require "opsh.contract.adapt"
 local errors = require "opsh.op.errors"
+local fields = require "opsh.fields"
 local guarded = require "opsh.contract.guarded"
 local kernels = require "opsh.op.kernel"
 local native = require "opsh.core.native"
@@ -49,10 +51,10 @@ end
 ---@return opsh.Values
 function direct.call(op, inputs, attrs, kernel_name)
   local kernel = kernel_name and kernels.find(op, kernel_name) or kernels.default(op)
-  local call = op:plan(inputs, attrs)
-  local why = kernels.declines(kernel, call)
-  if why then
-    errors.raise("Unimplemented", op.name, ("kernel '%s' does not take this call: %s"):format(kernel.name, why))
+  local call, why = adapt.plan_from_zero(kernel, op, inputs, attrs)
+  why = why or call and call.replaced
+  if why or not call then
+    return errors.raise("Unimplemented", op.name, ("kernel '%s' does not take this call: %s"):format(kernel.name, why))
   end
   local result = direct.contain(function()
     return attempt(kernel, call)
@@ -62,7 +64,7 @@ function direct.call(op, inputs, attrs, kernel_name)
   elseif result.raised then
     errors.raise(result.raised.kind, result.raised.op, result.raised.message)
   end
-  return result.outputs
+  return fields.merge(result.outputs, result.saved)
 end
 
 return direct

@@ -12,6 +12,18 @@ return {
     title = "Tensor methods",
     { "shape", "(): integer[]", "The sizes, as a list.", "print(table.unpack(zeros { 2, 3 }:shape()))" },
     { "size", "(axis: integer): integer", "The size of one axis; -1 is the last.", "print(zeros { 2, 3 }:size(-1))" },
+    {
+      "stride",
+      "(axis: integer): integer",
+      "The elements from one index of an axis to the next.",
+      "print(zeros { 2, 3 }:stride(0))",
+    },
+    {
+      "ptr",
+      "(offset?: integer): Tensor",
+      "The memory from that element on, to pass to C.",
+      "print(arange(4):ptr(1))",
+    },
     { "rank", "(): integer", "The number of axes.", "print(zeros { 2, 3 }:rank())" },
     { "numel", "(): integer", "The number of elements.", "print(zeros { 2, 3 }:numel())" },
     { "dtype", "(): DType", "The name of the element type.", "print(eye(2):dtype())" },

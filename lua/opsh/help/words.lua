@@ -69,11 +69,19 @@ return {
     {
       "kernel",
       "(op: string): fun(definition: Kernel)",
-      "Adds a kernel to an operator. run(t, attrs) gets the inputs and the allocated outputs by name, and fills the "
+      "Adds a kernel to an operator. run(t, attrs, n) gets the inputs and the allocated outputs by name, and fills the "
         .. "outputs or returns them. Optional: dtypes, supports(t, attrs), alignment, arrays, deterministic and "
-        .. "accumulator. Its gradient is the kernel of the same name of NAME_grad.",
+        .. "accumulator; prepare and release, which surround run and are not timed; and buffers, which gives a slot "
+        .. "strides, aliases, updates, accumulates, alignment, overread, dtype, format or opaque. Its gradient is the "
+        .. "kernel of the same name of NAME_grad, whose wrt lists the inputs that it serves.",
       'kernel "less_than" { name = "mine", run = function(t) return t.X:lt(t.Y) end }\n'
         .. 'print(ops.less_than(arange(3), 1, { kernel = "mine" }))',
+    },
+    {
+      "scratch",
+      "(shape: Shape, dtype?: DType, alignment?: integer): Tensor",
+      "A kernel's workspace, uint8 by default: full of poison, and guarded like its other buffers.",
+      'print(scratch({ 2 }, "float32", 64))',
     },
     {
       "operator",

@@ -1,5 +1,6 @@
 -- Kernels: declaring a user's, asking whether one takes a call, and running it once.
 
+local buffers = require "opsh.op.buffers"
 local core = require "opsh.core.op"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
@@ -21,6 +22,10 @@ local KERNEL_FIELDS = {
   deterministic = "boolean",
   accumulator = "string",
   skip = "string",
+  buffers = "table",
+  wrt = "string|table",
+  prepare = "function",
+  release = "function",
 }
 
 ---@param op opsh.Operator
@@ -37,12 +42,24 @@ local function check_kernel(op, kernel)
   for _, dtype in ipairs(kernel.dtypes or {}) do
     fields.check_word(dtype, dtypes, ("dtype of %s:"):format(op.name))
   end
-  local alignment = math.tointeger(kernel.alignment or 1)
-  if not alignment or alignment < 1 or alignment > 4096 or alignment & (alignment - 1) ~= 0 then
+  if not buffers.is_alignment(kernel.alignment or 1) then
     source.raise(nil, "kernel %s: `alignment` must be a power of two up to 4096", kernel.name)
   end
   if kernel.accumulator then
     fields.check_word(kernel.accumulator, { "float16", "bfloat16", "float32" }, "accumulator")
+  end
+end
+
+---A gradient kernel takes its forward kernel's dtypes, whichever of the two is declared first.
+---@param op opsh.Operator
+---@param kernel opsh.Kernel
+local function inherit_dtypes(op, kernel)
+  local gradient_op, _, forward = registry.gradient(op), buffers.forward_of(op, kernel)
+  local gradient = gradient_op and registry.kernel(gradient_op, kernel.name)
+  if forward and not kernel.dtypes then
+    kernel.dtypes, kernel.inherits_dtypes = forward.dtypes, true
+  elseif gradient and (gradient.inherits_dtypes or not gradient.dtypes) then
+    gradient.dtypes, gradient.inherits_dtypes = kernel.dtypes, true
   end
 end
 
@@ -54,7 +71,10 @@ function kernels.declare(op_name)
   return function(definition)
     fields.check(definition, KERNEL_FIELDS, "a kernel of " .. op.name)
     check_kernel(op, definition)
-    registry.add_kernel(op, fields.merge(definition, { place = place }))
+    local kernel = fields.merge(definition, { place = place })
+    inherit_dtypes(op, kernel)
+    buffers.read(op, kernel)
+    registry.add_kernel(op, kernel)
   end
 end
 
@@ -95,25 +115,100 @@ local function is_value(value)
   return tensors.is_tensor(value) or tensors.is_array(value)
 end
 
+---The third argument of `run`: the sizes that `shapes` names.
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@return table<string, any>
+function kernels.sizes(kernel, call)
+  return {}
+end
+
+---What follows `t` in a call of `prepare`, `run` or `release`. The tables are fresh, since a kernel may change them.
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@return opsh.Attrs attrs
+---@return table<string, any> n
+function kernels.arguments(kernel, call)
+  return call.op:with_defaults(call.attrs), kernels.sizes(kernel, call)
+end
+
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@param t opsh.Values gains what `prepare` returns
+function kernels.prepare(kernel, call, t)
+  local prepared = kernel.prepare and kernel.prepare(t, kernels.arguments(kernel, call))
+  if type(prepared) == "userdata" then
+    source.raise(kernel.place, "kernel %s: `prepare` must return a table of what to add to t, by name", kernel.name)
+  end
+  for name, value in pairs(type(prepared) == "table" and prepared or {}) do
+    t[name] = value
+  end
+end
+
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@param t opsh.Values
+function kernels.release(kernel, call, t)
+  if kernel.release then
+    kernel.release(t, kernels.arguments(kernel, call))
+  end
+end
+
+---Outputs come back in the operator's order, with or without a nil for each that the kernel leaves out.
+---@param op opsh.Operator
+---@param outputs opsh.Values
+---@param returned table packed
+---@return opsh.Values
+local function name_returned(op, outputs, returned)
+  local written, named = {}, {}
+  for _, slot in ipairs(op.outputs) do
+    if outputs[slot.name] then
+      table.insert(written, slot)
+    end
+  end
+  for i, slot in ipairs(returned.n <= #written and written or op.outputs) do
+    -- Anything else that comes back, such as a C function's status, is not an output.
+    named[slot.name] = is_value(returned[i]) and returned[i] or nil
+  end
+  return named
+end
+
+---Calls `run` on slots that have been prepared.
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@param t opsh.Values
+---@param outputs opsh.Values
+---@return opsh.Values
+function kernels.run_prepared(kernel, call, t, outputs)
+  local op, results = call.op, {}
+  local returned = name_returned(op, outputs, table.pack(kernel.run(t, kernels.arguments(kernel, call))))
+  for name, planned in pairs(outputs) do
+    local result = returned[name] or is_value(t[name]) and t[name] or planned
+    if not op.folder and tensors.is_tensor(result) and tensors.is_tensor(planned) then
+      result = require("opsh.op.user").as_planned(result, planned)
+    end
+    results[name] = result
+  end
+  return results
+end
+
 ---@param kernel opsh.Kernel
 ---@param call opsh.Call
 ---@param inputs opsh.Values
 ---@param outputs opsh.Values
 ---@return opsh.Values
 local function run_users(kernel, call, inputs, outputs)
-  local op, slots, results = call.op, fields.merge(inputs, outputs), {}
+  local t = fields.merge(inputs, outputs)
   notes.add("ran", kernel.key)
-  local returned = { kernel.run(slots, op:with_defaults(call.attrs)) }
-  for i, slot in ipairs(op.outputs) do
-    local planned = outputs[slot.name]
-    -- Anything else that comes back, such as a C function's status, is not an output.
-    local result = is_value(returned[i]) and returned[i] or is_value(slots[slot.name]) and slots[slot.name] or planned
-    if planned and not op.folder and tensors.is_tensor(result) then
-      result = require("opsh.op.user").as_planned(result, planned)
-    end
-    results[slot.name] = planned and result
-  end
-  return results
+  kernels.prepare(kernel, call, t)
+  -- A `run` that refuses its input is released too.
+  local _ <close> = kernel.release
+    and setmetatable({}, {
+      __close = function()
+        kernels.release(kernel, call, t)
+      end,
+    })
+  return kernels.run_prepared(kernel, call, t, outputs)
 end
 
 ---Runs the kernel once, with no checks. It fills `outputs`, or gives others in their place.

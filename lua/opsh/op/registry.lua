@@ -9,7 +9,12 @@ local registry = {}
 
 ---@class opsh.Kernel
 ---@field name string
----@field run? fun(t: opsh.Values, attrs: opsh.Attrs): ... only a user's kernel has one
+---@field run? fun(t: opsh.Values, attrs: opsh.Attrs, n: table): ... only a user's kernel has one
+---@field prepare? fun(t: opsh.Values, attrs: opsh.Attrs, n: table): table?
+---@field release? fun(t: opsh.Values, attrs: opsh.Attrs, n: table)
+---@field buffers? table<string, opsh.Buffer>
+---@field wrt? string[]
+---@field inherits_dtypes? boolean
 ---@field dtypes? string[]
 ---@field supports? fun(t: opsh.Values, attrs: opsh.Attrs): any
 ---@field alignment? integer

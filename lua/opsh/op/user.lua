@@ -92,11 +92,12 @@ function user.evaluate(call, inputs)
   for i, slot in ipairs(op.outputs) do
     local result, filled = results[i], rawget(slots, slot.name)
     -- A loop over no elements never touches its output.
-    filled = filled or result == nil and call.outputs[slot.name]:numel() == 0 and slots[slot.name]
+    local planned = call.outputs[slot.name]
+    filled = filled or result == nil and planned and planned:numel() == 0 and slots[slot.name]
     if filled and not core.is_tensor(result) then
       result = filled
     end
-    outputs[slot.name] = conform(call, slot.name, result)
+    outputs[slot.name] = planned and conform(call, slot.name, result)
   end
   return outputs
 end

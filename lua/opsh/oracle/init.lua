@@ -51,6 +51,9 @@ function oracles.consult(call, kernel)
   if not ok and not errors.is(result) then
     error(("the reference of %s failed: %s"):format(call.op.name, require("opsh.source").text(result)), 0)
   end
+  if ok and kernel.run then
+    require("opsh.oracle.stored").apply(call, result.expectations)
+  end
   return ok and result or { raised = result, outputs = {}, expectations = {} }
 end
 

@@ -86,7 +86,7 @@ end
 ---@return string[]
 function endings.lines(ending, time_limit)
   local category, what = what_happened(ending, time_limit)
-  local activity = ending.activity or "the case"
+  local activity, layout = (ending.activity or "the case"):match "^([^\n]*)\n?(.*)"
   local was_unaligned = activity:sub(-#endings.UNALIGNED) == endings.UNALIGNED
   local lines = { ("%s %s"):format(was_unaligned and activity:sub(1, -#endings.UNALIGNED - 1) or activity, what) }
   local frames = user_frames(ending)
@@ -95,6 +95,9 @@ function endings.lines(ending, time_limit)
   end
   if ending.native_function and not lines[2]:find(ending.native_function, 1, true) then
     lines[2] = ("%s, during %s"):format(lines[2], ending.native_function)
+  end
+  if layout ~= "" then
+    table.insert(lines, layout)
   end
   if was_unaligned and category == "crash" then
     lines[#lines + 1] = "It assumes alignment: it ran through with page-aligned buffers, but not with ones aligned"

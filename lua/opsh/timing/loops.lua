@@ -4,7 +4,7 @@ local core = require "opsh.core.timing"
 local fields = require "opsh.fields"
 local kernels = require "opsh.op.kernel"
 local tensors = require "opsh.core.tensor"
-local values = require "opsh.values"
+local timed = require "opsh.contract.timed"
 
 local loops = {}
 
@@ -21,7 +21,8 @@ local GLUE_INSTRUCTIONS = 100
 ---@type table<function, boolean>
 local IS_GLUE = { [ipairs {}] = true, [debug.sethook] = true }
 for owner, names in pairs {
-  [tensors.zeros(0)] = "size shape rank numel dtype lengths offsets get",
+  [tensors.zeros(0)] = "size shape rank numel dtype lengths offsets get stride ptr",
+  [require "opsh.core.guard"] = "scratch",
   [math] = "abs ceil floor max min sqrt tointeger",
   [table] = "unpack",
   [_G] = "assert ipairs select type",
@@ -31,34 +32,35 @@ for owner, names in pairs {
   end
 end
 
----@param call opsh.Call
----@param loop opsh.Loop fills the call's outputs
+---@param prepared opsh.Timed
+---@param loop opsh.Loop fills the outputs
 ---@return opsh.Subject
-local function in_place(call, loop)
+local function in_place(prepared, loop)
   return {
-    loop = loop,
+    loop = timed.restoring(prepared, loop),
     result = function()
-      values.map_all(call.outputs, core.poison)
+      timed.clear(prepared)
       loop(1)
-      return call.outputs
+      return prepared.outputs
     end,
   }
 end
 
----@param call opsh.Call
----@return opsh.Values slots
+---@param prepared opsh.Timed
+---@return opsh.Values t
 ---@return opsh.Attrs attrs
-local function arguments(call)
-  return fields.merge(call.inputs, call.outputs), call.op:with_defaults(call.attrs)
+---@return table n
+local function arguments(prepared)
+  return fields.merge(prepared.t), kernels.arguments(prepared.kernel, prepared.call)
 end
 
 ---The native calls of a user's kernel, if its `run` is only glue around them. That is counted and not timed, so
 ---that every run decides alike.
----@param kernel opsh.Kernel
----@param call opsh.Call
+---@param prepared opsh.Timed
 ---@return opsh.Subject?
-function loops.native(kernel, call)
-  local instructions, other_calls, slots, attrs = 0, 0, arguments(call)
+function loops.native(prepared)
+  local run, instructions, other_calls, slots, attrs, n = assert(prepared.kernel.run), 0, 0, arguments(prepared)
+  timed.clear(prepared)
   local function watch(event)
     local called = event ~= "count" and debug.getinfo(2, "Sf")
     instructions = instructions + 1
@@ -69,11 +71,11 @@ function loops.native(kernel, call)
   end
   local loop, native_calls = core.record(function()
     debug.sethook(watch, "c", 1)
-    kernel.run(slots, attrs)
+    run(slots, attrs, n)
     debug.sethook()
   end)
   local is_glue = other_calls == native_calls and instructions <= GLUE_INSTRUCTIONS * native_calls
-  return loop and is_glue and in_place(call, loop) or nil
+  return loop and is_glue and in_place(prepared, loop) or nil
 end
 
 ---@param a any
@@ -92,30 +94,32 @@ local function is_same(a, b)
 end
 
 ---A loop over `run` itself, unless that changes its tables and so needs fresh ones for each call.
----@param kernel opsh.Kernel
----@param call opsh.Call
+---@param prepared opsh.Timed
 ---@return opsh.Loop?
-local function bare_run(kernel, call)
-  local slots, attrs = arguments(call)
-  kernel.run(slots, attrs)
-  return is_same({ slots, attrs }, { arguments(call) }) and core.lua(kernel.run, slots, attrs) or nil
+local function bare_run(prepared)
+  local run, slots, attrs, n = assert(prepared.kernel.run), arguments(prepared)
+  run(slots, attrs, n)
+  return is_same({ slots, attrs, n }, { arguments(prepared) }) and core.lua(run, slots, attrs, n) or nil
 end
 
 ---A built-in kernel's function, or else all of the kernel's Lua.
----@param kernel opsh.Kernel
----@param call opsh.Call
+---@param prepared opsh.Timed
 ---@return opsh.Subject
-function loops.whole(kernel, call)
+function loops.whole(prepared)
+  local kernel, call, inputs, outputs = prepared.kernel, prepared.call, prepared.inputs, prepared.outputs
   if not kernel.run and call.op.folder and call.dtype then
-    return in_place(call, core.builtin(call.op.handle, kernel.name, call.inputs, call.attrs, call.outputs))
+    return in_place(prepared, core.builtin(call.op.handle, kernel.name, inputs, call.attrs, outputs))
   end
   local function run()
-    return kernels.run(kernel, call, call.inputs, call.outputs)
+    if kernel.run then
+      return kernels.run_prepared(kernel, call, fields.merge(prepared.t), outputs)
+    end
+    return kernels.run(kernel, call, inputs, outputs)
   end
   return {
-    loop = kernel.run and bare_run(kernel, call) or core.lua(run),
+    loop = timed.restoring(prepared, kernel.run and bare_run(prepared) or core.lua(run)),
     result = function()
-      values.map_all(call.outputs, core.poison)
+      timed.clear(prepared)
       return run()
     end,
     has_lua = true,

@@ -39,11 +39,10 @@ end
 
 ---Judges a kernel's outputs as a forward case does.
 ---@param contender opsh.Contender
----@param call opsh.Call
 ---@return opsh.Verdict
-function measure.check(contender, call)
+function measure.check(contender)
   local verdict, printed = apart(function()
-    return (forward.expect(contender.kernel, call, contender.expectations))
+    return (forward.expect(contender.kernel, contender.call, contender.expectations))
   end)
   verdict.printed = printed
   return verdict
@@ -59,18 +58,17 @@ local function load_all_cores()
 end
 
 ---Takes rounds until they settle the question, or patience ends.
----@param call opsh.Call
 ---@param contenders opsh.Contender[]
 ---@param is_settled fun(measured: opsh.Measurement): boolean
 ---@return opsh.Measurement? measured
 ---@return opsh.Verdict? failure
-function measure.until_settled(call, contenders, is_settled)
+function measure.until_settled(contenders, is_settled)
   core.prepare_loads()
   collectgarbage()
   local rounds, started = {}, system.clock()
   while true do
     local taken, printed = apart(function()
-      return round.run(call, contenders, #rounds + 1)
+      return round.run(contenders, #rounds + 1)
     end)
     if taken.status then
       taken.printed = printed

@@ -2,12 +2,11 @@
 
 local compare = require "opsh.verdict.compare"
 local core = require "opsh.core.timing"
-local fields = require "opsh.fields"
 local kernels = require "opsh.op.kernel"
 local loops = require "opsh.timing.loops"
 local process = require "opsh.core.process"
 local system = require "opsh.core.system"
-local values = require "opsh.values"
+local timed = require "opsh.contract.timed"
 
 local round = {}
 
@@ -17,10 +16,11 @@ local SAMPLE_SECONDS = 150e-6
 local COLD_SECONDS = 10e-3
 local ROUND_SECONDS = 0.02
 local LEAST_TURNS = 3
-local PAGE = 4096
+local PAGE, CACHE_LINE = 4096, 64
 
 ---@class opsh.Contender
 ---@field kernel opsh.Kernel
+---@field call opsh.Call as planned for the kernel
 ---@field expectations table<string, opsh.Expectation>
 
 ---Lists of seconds, with one entry for each turn.
@@ -32,63 +32,58 @@ local PAGE = 4096
 ---@field is_threaded? boolean
 ---@field cores? table<string, number> for threaded kernels, the loads on all cores that followed the round
 
----The call on buffers of its own, spread over a page and moved along it from round to round.
----@param call opsh.Call
----@param contenders opsh.Contender[]
+---Buffers are spread over a page and moved along it from round to round. The contenders share those that they can.
 ---@param number integer
----@return opsh.Call
-local function relocate(call, contenders, number)
-  local alignment, placed = 64, 0
-  for _, contender in ipairs(contenders) do
-    alignment = math.max(alignment, contender.kernel.alignment or 1)
-  end
-  local function place_all(slots, is_input)
-    local copies = {}
-    for _, name in ipairs(fields.sorted_keys(slots)) do
-      copies[name] = values.map(slots[name], function(leaf)
-        placed = placed + 1
-        local offset = (placed * 1600 + number * 704) % PAGE + placed % 16 * 9 * PAGE
-        return core.place(leaf, offset - offset % alignment, is_input)
-      end)
+---@return opsh.Relocate
+local function relocator(number)
+  local placed, shared = 0, {}
+  return function(leaf, alignment, is_input, key)
+    local known = shared[key]
+    if known and known.offset % alignment == 0 then
+      return known.copy
     end
-    return copies
+    placed = placed + 1
+    local offset = (placed * 1600 + number * 704) % PAGE + placed % 16 * 9 * PAGE
+    offset = offset - offset % math.max(alignment, CACHE_LINE)
+    local copy = core.place(leaf, offset, is_input)
+    if key then
+      shared[key] = { copy = copy, offset = offset }
+    end
+    return copy
   end
-  return fields.merge(call, { inputs = place_all(call.inputs, true), outputs = place_all(call.outputs) })
 end
 
 ---Starts the time limit.
 ---@param contender opsh.Contender
----@param call opsh.Call
-local function enter(contender, call)
-  process.doing(kernels.title(contender.kernel, call))
+local function enter(contender)
+  process.doing(kernels.title(contender.kernel, contender.call))
 end
 
 ---@param subject opsh.Subject
 ---@param contender opsh.Contender
----@param call opsh.Call
 ---@return opsh.Verdict? failure
-local function find_fault(subject, contender, call)
-  enter(contender, call)
+local function find_fault(subject, contender)
+  enter(contender)
   local outputs = subject.result()
   process.doing()
-  local verdict = compare.outputs(call.op, outputs, contender.expectations)
+  local verdict = compare.outputs(contender.call.op, outputs, contender.expectations)
   return verdict.status == "failed" and verdict or nil
 end
 
 ---Two kernels of users are timed in the same way: both with their Lua, or both without.
 ---@param contenders opsh.Contender[]
----@param call opsh.Call
+---@param prepared opsh.Timed[]
 ---@return opsh.Subject[]
-local function make_subjects(contenders, call)
+local function make_subjects(contenders, prepared)
   local whole, tightest = {}, {}
   for i, contender in ipairs(contenders) do
-    enter(contender, call)
-    whole[i] = loops.whole(contender.kernel, call)
+    enter(contender)
+    whole[i] = loops.whole(prepared[i])
   end
   for i, contender in ipairs(contenders) do
-    enter(contender, call)
-    local native = contender.kernel.run and loops.native(contender.kernel, call)
-    if contender.kernel.run and (not native or find_fault(native, contender, call)) then
+    enter(contender)
+    local native = contender.kernel.run and loops.native(prepared[i])
+    if contender.kernel.run and (not native or find_fault(native, contender)) then
       return whole
     end
     tightest[i] = native or whole[i]
@@ -99,11 +94,10 @@ end
 ---Warms a kernel up, and gives the function that takes one sample of it.
 ---@param subject opsh.Subject
 ---@param contender opsh.Contender
----@param call opsh.Call
 ---@return fun(): number
-local function sampler(subject, contender, call)
+local function sampler(subject, contender)
   local function run(calls)
-    enter(contender, call)
+    enter(contender)
     return subject.loop(calls)
   end
   local calls, seconds = 1, run(1)
@@ -143,15 +137,18 @@ local function take_turns(samplers, names)
   return { kernel = samples[1], against = samples[2], loads = loads }
 end
 
----@param call opsh.Call
 ---@param contenders opsh.Contender[] the kernel, and any that it runs against
 ---@param number integer
 ---@return opsh.Round|opsh.Verdict the latter if a kernel has gone wrong
-function round.run(call, contenders, number)
-  call = relocate(call, contenders, number)
-  local subjects, samplers = make_subjects(contenders, call), {}
+function round.run(contenders, number)
+  local prepared, relocate = {}, relocator(number)
   for i, contender in ipairs(contenders) do
-    samplers[i] = sampler(subjects[i], contender, call)
+    enter(contender)
+    prepared[i] = timed.new(contender.kernel, contender.call, relocate)
+  end
+  local subjects, samplers = make_subjects(contenders, prepared), {}
+  for i, contender in ipairs(contenders) do
+    samplers[i] = sampler(subjects[i], contender)
   end
   -- A user's threads would compete with those of the load, so only built-in kernels get it in every turn.
   local is_threaded = core.has_used_threads()
@@ -160,7 +157,7 @@ function round.run(call, contenders, number)
   local taken = take_turns(samplers, is_pooled and { "threads", table.unpack(names) } or names)
   taken.is_threaded, taken.has_lua = is_threaded, subjects[1].has_lua
   for i, contender in ipairs(contenders) do
-    local fault = find_fault(subjects[i], contender, call)
+    local fault = find_fault(subjects[i], contender)
     if fault then
       table.insert(
         fault.lines,
@@ -168,6 +165,9 @@ function round.run(call, contenders, number)
       )
       return fault
     end
+    enter(contender)
+    kernels.release(contender.kernel, contender.call, prepared[i].t)
+    process.doing()
   end
   return taken
 end

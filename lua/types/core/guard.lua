@@ -8,18 +8,41 @@ local guard = {}
 ---@param askew? integer the one buffer to put askew, from 0; by default all
 function guard.begin(placement, poison, alignment, askew) end
 
+---With strides, this and `output` give the flat storage.
 ---@param name string
 ---@param source opsh.Tensor
 ---@param is_protected? boolean a write faults, even if it is undone later
+---@param alignment? integer by default the call's
+---@param overread? integer readable bytes after the end
+---@param strides? integer[]
 ---@return opsh.Tensor copy
-function guard.input(name, source, is_protected) end
+function guard.input(name, source, is_protected, alignment, overread, strides) end
 
 ---@param name string
 ---@param like opsh.Tensor
----@return opsh.Tensor poisoned
-function guard.output(name, like) end
+---@param has_values? boolean it starts as a copy of `like`, and not as poison
+---@param alignment? integer
+---@param overread? integer
+---@param strides? integer[]
+---@return opsh.Tensor
+function guard.output(name, like, has_values, alignment, overread, strides) end
 
----@return string? fault a write to a margin or an input
+---A poisoned tensor for a kernel's own use, guarded during a guarded call.
+---@param shape opsh.Shape
+---@param dtype? string by default "uint8"
+---@param alignment? integer in bytes
+---@return opsh.Tensor
+function guard.scratch(shape, dtype, alignment) end
+
+---@param is_timing boolean scratch is left unpoisoned, which would be timed
+function guard.set_timing(is_timing) end
+
+---Sets the number of OpenMP's threads, if one is given.
+---@param count? integer
+---@return integer? previous nil unless a user's library uses OpenMP
+function guard.threads(count) end
+
+---@return string? fault a write to a margin, a gap or an input
 function guard.finish() end
 
 ---@return boolean

@@ -66,6 +66,16 @@ function Tensor:shape() end
 ---@return integer
 function Tensor:size(axis) end
 
+---In elements.
+---@param axis integer
+---@return integer
+function Tensor:stride(axis) end
+
+---A flat view from that element of the memory on, to pass to C.
+---@param offset? integer
+---@return opsh.Tensor
+function Tensor:ptr(offset) end
+
 ---@return integer
 function Tensor:rank() end
 

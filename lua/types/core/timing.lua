@@ -14,12 +14,13 @@ local timing = {}
 ---@return opsh.Loop
 function timing.builtin(handle, kernel, inputs, attrs, outputs) end
 
----A loop over `run(first, second)`.
+---A loop over `run(first, second, third)`.
 ---@param run function
 ---@param first? any
 ---@param second? any
+---@param third? any
 ---@return opsh.Loop
-function timing.lua(run, first, second) end
+function timing.lua(run, first, second, third) end
 
 ---Calls `run`, and gives a loop over the native calls that it made. There is none if it made none or too many, or
 ---if a call may have depended on the result of another.

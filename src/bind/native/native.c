@@ -4,6 +4,7 @@
 #include "bind/module.h"
 #include "bind/native/loader.h"
 #include "bind/sandbox/guard.h"
+#include "bind/sandbox/strided.h"
 #include "bind/scalar.h"
 #include "bind/value.h"
 #include "sandbox/fp_state.h"
@@ -104,7 +105,7 @@ static void *read_pointer(lua_State *L, const Function *function, int position)
     if (lua_type(L, position) == LUA_TSTRING && parameter->passing == PASS_STRING)
         return (void *)lua_tostring(L, position);
     if (lua_istable(L, position)) convert_list(L, function, position);
-    const Tensor *tensor = to_tensor(L, position);
+    const Tensor *tensor = to_buffer(L, position);
     if (!tensor) refuse_value(L, function, position, "a tensor", position);
     if (!(parameter->dtypes & DTYPE_BIT(tensor->dtype)))
         refuse(L, function, position,

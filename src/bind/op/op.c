@@ -97,14 +97,26 @@ static void push_attrs(lua_State *L, const Request *request)
     }
 }
 
-/* Hands a call on a kernel that is not built in to the Lua function in the second upvalue. */
+static void push_unchecked_attrs(lua_State *L, const Request *request)
+{
+    const Attr *attrs = request->call.op->attrs;
+    lua_newtable(L);
+    for (int i = 0; attrs[i].name; i++) {
+        if (!request->attrs[i]) continue;
+        lua_pushvalue(L, request->attrs[i]);
+        lua_setfield(L, -2, attrs[i].name);
+    }
+}
+
+/* Hands a call on a kernel that is not built in to the Lua function in the second upvalue. It is not planned
+ * here, since the kernel may take an input packed, or in a dtype of its own. */
 static int run_in_lua(lua_State *L, const Request *request)
 {
     int wanted[MAX_SLOTS];
     int count = wanted_outputs(L, request, wanted);
     lua_pushvalue(L, lua_upvalueindex(2));
     push_inputs(L, request);
-    push_attrs(L, request);
+    push_unchecked_attrs(L, request);
     if (request->kernel) lua_pushvalue(L, request->kernel);
     lua_call(L, request->kernel ? 3 : 2, 1);
     int outputs = lua_gettop(L);
@@ -124,8 +136,9 @@ static int call_operator(lua_State *L)
             request_refuse(L, &request, "`kernel` must be a name, got %s", describe_value(L, request.kernel));
         kernel = builtin_kernel(op, lua_tostring(L, request.kernel));
     }
+    if (!kernel) return run_in_lua(L, &request);
     request_plan(L, &request);
-    return kernel ? run_builtin(L, &request, kernel) : run_in_lua(L, &request);
+    return run_builtin(L, &request, kernel);
 }
 
 static int op_caller(lua_State *L)

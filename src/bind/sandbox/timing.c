@@ -78,8 +78,8 @@ static int loop_lua(lua_State *L)
     int64_t calls = check_calls(L);
     double start = clock_seconds();
     for (int64_t i = 0; i < calls; i++) {
-        for (int k = 1; k <= 3; k++) lua_pushvalue(L, lua_upvalueindex(k));
-        lua_call(L, 2, 0);
+        for (int k = 1; k <= 4; k++) lua_pushvalue(L, lua_upvalueindex(k));
+        lua_call(L, 3, 0);
     }
     return push_seconds(L, start, calls);
 }
@@ -87,8 +87,8 @@ static int loop_lua(lua_State *L)
 static int timing_lua(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TFUNCTION);
-    lua_settop(L, 3);
-    lua_pushcclosure(L, loop_lua, 3);
+    lua_settop(L, 4);
+    lua_pushcclosure(L, loop_lua, 4);
     return 1;
 }
 

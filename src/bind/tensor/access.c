@@ -17,6 +17,32 @@ static int size(lua_State *L)
     return 1;
 }
 
+/* An empty axis counts as 1, so that a leading dimension is never 0. */
+static int stride(lua_State *L)
+{
+    const Shape *sizes = &check_tensor(L, 1)->shape;
+    int64_t elements = 1;
+    for (int axis = check_axis(L, 2, sizes) + 1; axis < sizes->rank; axis++)
+        elements *= max_i64(sizes->size[axis], 1);
+    lua_pushinteger(L, elements);
+    return 1;
+}
+
+/* An empty tensor has strides but no memory, so any offset gives its end. */
+static int ptr(lua_State *L)
+{
+    const Tensor *tensor = check_tensor(L, 1);
+    int64_t offset = lua_isnoneornil(L, 2) ? 0 : check_integer(L, 2, "an offset");
+    if (tensor->numel == 0 && offset > 0) offset = 0;
+    if (offset < 0 || offset > tensor->numel)
+        raise_message(L, "offset %" PRId64 " lies outside a buffer of %" PRId64 " elements", offset,
+                      tensor->numel);
+    char *element = (char *)tensor->data + offset * dtype_size(tensor->dtype);
+    note_escape(tensor);
+    push_view(L, 1, element, tensor->dtype, &(Shape){1, {tensor->numel - offset}});
+    return 1;
+}
+
 static int rank(lua_State *L)
 {
     lua_pushinteger(L, check_tensor(L, 1)->shape.rank);
@@ -85,8 +111,8 @@ static int element_in_words(lua_State *L)
 void open_tensor_access(lua_State *L, int module, int methods)
 {
     static const luaL_Reg functions[] = {
-        {"shape", shape}, {"size", size}, {"rank", rank}, {"numel", numel},
-        {"dtype", dtype}, {"get", get},   {"set", set},   {NULL, NULL},
+        {"shape", shape}, {"size", size}, {"rank", rank},     {"numel", numel}, {"dtype", dtype},
+        {"get", get},     {"set", set},   {"stride", stride}, {"ptr", ptr},     {NULL, NULL},
     };
     add_functions(L, methods, functions);
     add_functions(L, module, (const luaL_Reg[]){{"element_text", element_in_words}, {NULL, NULL}});

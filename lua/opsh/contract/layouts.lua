@@ -1,0 +1,130 @@
+-- The layouts in which a call is tried. They are a function of the call alone, so a failure shrinks and replays
+-- with its layout.
+--
+-- Every kernel meets the plain layouts, which move and poison its buffers. A contract adds freedoms: a buffer's
+-- strides, an output in an input's memory, a number of threads. A cheap call tries each way of using each freedom
+-- alone, and then together; a dearer one draws a few. Those of a brief run are always among them.
+
+local fields = require "opsh.fields"
+local guard = require "opsh.core.guard"
+local values = require "opsh.values"
+
+local layouts = {}
+
+---@class opsh.Layout
+---@field placement "start"|"end"|"askew"
+---@field poison integer
+---@field askew? integer the one buffer that is
+---@field protects? boolean inputs are write-protected
+---@field aliases? table<string, string> by output, the input whose memory it is
+---@field strides? table<string, integer[]> by slot; an output's serve the input in its memory too
+---@field threads? integer OpenMP's
+---@field before? fun(outputs: opsh.Values) sees the poisoned outputs before the kernel does
+
+-- As floats the poisons are NaN, small, huge and hugely negative, so that no way of reading one goes unseen.
+layouts.FIRST = { placement = "start", poison = 0xff }
+layouts.AGAIN = { placement = "start", poison = 0x3c, protects = true }
+layouts.AT_END = { placement = "end", poison = 0x7b }
+layouts.ASKEW = { placement = "askew", poison = 0xfb }
+layouts.ONLY = { placement = "end", poison = 0xff }
+
+---Identical calls must agree with this many threads, on any machine: two partial sums add up alike in either order.
+layouts.USUAL_THREADS = 2
+local THREADS_OVER_CORES = 5
+---Up to this many elements, a call is cheap enough to try everything by itself.
+local CHEAP_ELEMENTS = 4096
+
+---Each of a layout's freedoms: its words, and the layout without it.
+---@param layout opsh.Layout
+---@return { text: string, without: opsh.Layout }[]
+function layouts.freedoms(layout)
+  local found = {}
+  local function add(text, field, name)
+    local without = fields.merge(layout)
+    without[field] = name and fields.merge(layout[field])
+    if name then
+      without[field][name] = nil
+    end
+    table.insert(found, { text = text, without = without })
+  end
+  for _, name in ipairs(fields.sorted_keys(layout.aliases or {})) do
+    add(("%s is %s"):format(name, layout.aliases[name]), "aliases", name)
+  end
+  for _, name in ipairs(fields.sorted_keys(layout.strides or {})) do
+    add(("%s has strides %s"):format(name, values.shape_text(layout.strides[name])), "strides", name)
+  end
+  if layout.threads then
+    add(("it has %d OpenMP thread%s"):format(layout.threads, layout.threads == 1 and "" or "s"), "threads")
+  end
+  return found
+end
+
+---@param layout opsh.Layout
+---@return string? such as "when dX is Out"; nil for a plain layout
+function layouts.describe(layout)
+  if not (layout.aliases or layout.strides or layout.threads) then
+    return nil
+  end
+  local texts = {}
+  for i, freedom in ipairs(layouts.freedoms(layout)) do
+    texts[i] = freedom.text
+  end
+  return texts[1] and "when " .. table.concat(texts, " and ")
+end
+
+---@param list opsh.Layout[] added to
+---@param slots opsh.Slots
+---@param is_cheap boolean
+local function add_plain(list, slots, is_cheap)
+  table.move({ layouts.AGAIN, layouts.AT_END, layouts.ASKEW }, 1, 3, #list + 1, list)
+  for number = 0, is_cheap and #slots.input_names + #slots.output_names - 1 or -1 do
+    table.insert(list, { placement = "askew", poison = layouts.ASKEW.poison, askew = number })
+  end
+end
+
+---@param list opsh.Layout[] added to
+---@param is_brief? boolean
+local function add_threads(list, is_brief)
+  local cores = guard.threads()
+  local many = cores and cores + THREADS_OVER_CORES
+  for _, count in ipairs(not cores and {} or is_brief and { many } or { 1, 3, 4, many }) do
+    table.insert(list, fields.merge(layouts.ONLY, { threads = count }))
+  end
+end
+
+---The layouts that follow FIRST.
+---@param kernel opsh.Kernel
+---@param slots opsh.Slots
+---@param is_brief? boolean
+---@return opsh.Layout[]
+function layouts.later(kernel, slots, is_brief)
+  local list = { is_brief and layouts.AT_END or nil }
+  local is_cheap = not is_brief
+    and values.count_elements(slots.inputs) + values.count_elements(slots.outputs) <= CHEAP_ELEMENTS
+  if not is_brief then
+    add_plain(list, slots, is_cheap)
+  end
+  if kernel.buffers then
+    local effort = is_brief and "brief" or is_cheap and "all" or "some"
+    local free = require("opsh.contract.freedoms").layouts(kernel, slots, effort)
+    local seen = {}
+    for _, layout in ipairs(free) do
+      local text = layouts.describe(layout)
+      local key = text and text .. layout.poison
+      if key and not seen[key] then
+        seen[key] = true
+        table.insert(list, layout)
+      end
+    end
+  end
+  if kernel.run then
+    add_threads(list, is_brief)
+  end
+  -- The next call then starts at the same addresses, with other values.
+  if is_cheap then
+    table.insert(list, layouts.FIRST)
+  end
+  return list
+end
+
+return layouts
