@@ -9,11 +9,14 @@ local units = require "opsh.native.unit"
 
 local compile = {}
 
-local NAMES_NO_INPUT = { "^%-[DUIOfgmw]", "^%-W[^l]", "^%-std=", "^%-pthread$", "^%-lm$" }
+local NAMES_NO_INPUT = { "^%-[DUIOfgmw]", "^%-W[^l]", "^%-std=", "^%-pthread$", "^%-lm$", "^%-Wl,%-%-emit%-relocs$" }
 
 ---@class opsh.Build
 ---@field path string of the library
 ---@field units opsh.Unit[]
+---@field sources string[]
+---@field flags opsh.Flags
+---@field folder string from which the sources and flags name files
 
 ---@param words string[]
 ---@return boolean
@@ -99,13 +102,22 @@ function compile.library(sources, sorted, more)
     local own = input.language or (language == "c++" and language or flags.language(input.path))
     table.insert(inputs, { path = input.path, language = own, place = #sources + input.place })
   end
-  local build, spares <close> = { units = {} }, cache.temporary "kernels"
+  local build = { units = {}, sources = sources, flags = sorted, folder = file.current_folder() }
+  local spares <close> = cache.temporary "kernels"
   for i, input in ipairs(inputs) do
     build.units[i] = units.read(input.path, input.language, options)
     words[input.place] = units.object(build.units[i], spares:another())
   end
   build.path = link(units.compiler(language), words, sources[1])
   return build
+end
+
+---The same sources with more options.
+---@param build opsh.Build
+---@param more string[]
+---@return opsh.Build
+function compile.variant(build, more)
+  return units.aside(build.folder, compile.library, build.sources, build.flags, more)
 end
 
 return compile

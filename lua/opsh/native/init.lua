@@ -15,6 +15,29 @@ local native = {}
 ---@type table<string, boolean>
 native.files = require("opsh.native.unit").files
 
+---Set to "sanitized" before a spec loads, in a process with AddressSanitizer's runtime.
+---@type "sanitized"?
+native.variant = nil
+
+native.coverage = require "opsh.native.coverage"
+native.uses_threads = require("opsh.native.loader").uses_threads
+
+---Whether a library was built from source.
+---@return boolean
+function native.has_sources()
+  return next(require("opsh.native.journal").libraries) ~= nil
+end
+
+-- The checks left out are those that sound kernels trip: unaligned and punned loads, null plus 0, memcpy of nothing
+-- from null, an empty variable-length array, a 2-D array read as one row, a shift into the sign bit, a conversion of
+-- a float out of range that is then discarded, and division by 0.0.
+local SANITIZING = {
+  "-fsanitize=address,signed-integer-overflow,integer-divide-by-zero,shift-exponent,builtin,unreachable,return",
+  "-fno-sanitize-recover=all",
+  "-fno-omit-frame-pointer",
+  "-w",
+}
+
 ---@class opsh.Library
 ---@field path string
 ---@field handle userdata
@@ -51,7 +74,7 @@ end
 
 ---@param path string
 ---@param cflags? string|string[]
----@return string what to give the loader
+---@return string|opsh.Build what to give the loader
 local function locate(path, cflags)
   local is_there, is_source = lfs.attributes(path, "mode") == "file", flags.language(path)
   if not is_there and not is_source and not path:find "/" then
@@ -65,7 +88,7 @@ local function locate(path, cflags)
   for _, name in ipairs(sorted.files) do
     native.files[file.absolute(name)] = true
   end
-  return is_source and compile.library({ path }, sorted).path or file.absolute(path)
+  return is_source and compile.library({ path }, sorted, native.variant and SANITIZING) or file.absolute(path)
 end
 
 ---@param path string a source file, a shared library, or a soname
@@ -83,9 +106,12 @@ function native.load(path, options)
   if not ok then
     source.raise(nil, "%s", source.text(located))
   end
-  local is_open, loaded = pcall(require("opsh.native.loader").open, located)
+  local is_open, loaded = pcall(require("opsh.native.loader").open, located.path or located)
   if not is_open then
     source.raise(nil, "cannot load %s: %s", path, source.text(loaded))
+  end
+  if located.path then
+    native.coverage.add_library(located, loaded.handle)
   end
   local handle, message = loaded.handle, loaded.change
   -- Linking with -ffast-math adds start-up code that flushes subnormals. Where the link was ours, that is undone.

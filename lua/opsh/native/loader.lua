@@ -7,6 +7,7 @@
 
 local cache = require "opsh.cache"
 local core = require "opsh.core.loader"
+local elf = require "opsh.core.elf"
 local file = require "opsh.file"
 local lfs = require "lfs"
 local sanitizer = require "opsh.native.sanitizer"
@@ -17,11 +18,12 @@ local loader = {}
 ---A process has one of each, and an allocator or a sanitizer must come before them.
 local RUNTIMES = " c m mvec dl rt pthread gcc_s stdc++ c++ c++abi asan ubsan tsan lsan "
 local STANDARD_CXX = { "^_ZG?V?Z?NK?S[tsabiod]", "^_ZG?V?Z?S[tsabiod]", "^_ZG?V?Z?NK?9__gnu_cxx" }
+local STARTS_THREADS = { "^pthread_create$", "^thrd_create$", "^GOMP_parallel", "^__kmpc_fork", "_M_start_thread" }
 
 ---@class opsh.Loaded
 ---@field path string
 ---@field handle userdata
----@field symbols table<string, string> see opsh.core.loader
+---@field symbols table<string, string> see opsh.core.elf
 ---@field files table<string, table<string, string>> the symbols of the library and of each dependency, by path
 ---@field change? string the floating-point state that loading it changed
 
@@ -88,9 +90,10 @@ local shared_files = {}
 local unique_owners = {}
 
 ---@param symbol string
+---@param patterns string[]
 ---@return boolean
-local function is_standard(symbol)
-  for _, pattern in ipairs(STANDARD_CXX) do
+local function matches(symbol, patterns)
+  for _, pattern in ipairs(patterns) do
     if symbol:find(pattern) then
       return true
     end
@@ -107,7 +110,7 @@ local function find_captured(files, own)
   for path, symbols in pairs(files) do
     for symbol, kind in pairs(symbols) do
       if shared_files[path] then
-        if kind == "import" and own[symbol] and own[symbol] ~= "import" and not is_standard(symbol) then
+        if kind == "import" and own[symbol] and own[symbol] ~= "import" and not matches(symbol, STANDARD_CXX) then
           return symbol
         end
       elseif kind == "unique" and unique_owners[symbol] and not files[unique_owners[symbol]] then
@@ -122,7 +125,7 @@ local function note_shared(files)
   for path, symbols in pairs(files) do
     shared_files[path] = symbols
     for symbol, kind in pairs(symbols) do
-      if kind == "unique" and not unique_owners[symbol] and not is_standard(symbol) then
+      if kind == "unique" and not unique_owners[symbol] and not matches(symbol, STANDARD_CXX) then
         unique_owners[symbol] = path
       end
     end
@@ -180,12 +183,12 @@ end
 ---@return opsh.Loaded
 function loader.open(name, is_twin)
   local path = name:find "/" and name or find(name)
-  local symbols, needed = core.symbols(path)
+  local symbols, needed = elf.symbols(path)
   local order, files = own_files(path, needed), {}
   for i, own in ipairs(order) do
     sanitizer.prepare(own)
     order[i] = fresh_spelling(own)
-    files[order[i]] = shared_files[order[i]] or (i == 1 and symbols or core.symbols(own))
+    files[order[i]] = shared_files[order[i]] or (i == 1 and symbols or elf.symbols(own))
   end
   local key = table.concat(order, "\0")
   if not libraries[key] then
@@ -198,6 +201,21 @@ function loader.open(name, is_twin)
     libraries[key] = { path = path, handle = handle, symbols = symbols, files = files, change = change }
   end
   return libraries[key]
+end
+
+---Whether any library that was loaded can start threads.
+---@return boolean
+function loader.uses_threads()
+  for _, library in pairs(libraries) do
+    for _, symbols in pairs(library.files) do
+      for symbol, kind in pairs(symbols) do
+        if kind == "import" and matches(symbol, STARTS_THREADS) then
+          return true
+        end
+      end
+    end
+  end
+  return false
 end
 
 return loader

@@ -9,6 +9,7 @@ local check = require "opsh.core.check"
 local file = require "opsh.file"
 local flags = require "opsh.native.flags"
 local lfs = require "lfs"
+local process = require "opsh.core.process"
 local shell = require "opsh.shell"
 
 local units = {}
@@ -53,6 +54,26 @@ end
 function units.run(...)
   local succeeded, output = shell.run("LD_PRELOAD= " .. shell.join(flags.join(...)))
   return succeeded, (output:gsub("\n$", ""))
+end
+
+---Runs a build in the folder that it was described in. Compiling is not a kernel's call, so it has no time limit.
+---@generic T
+---@param folder string
+---@param work fun(...): T
+---@param ... any
+---@return T
+function units.aside(folder, work, ...)
+  local home, activity, was_paced = file.current_folder(), process.doing()
+  local succeeded, result = pcall(function(...)
+    assert(lfs.chdir(folder))
+    return work(...)
+  end, ...)
+  assert(lfs.chdir(home))
+  process.doing(activity, was_paced)
+  if not succeeded then
+    error(result, 0)
+  end
+  return result
 end
 
 ---@param path string

@@ -3,6 +3,7 @@
 local declare = require "opsh.spec.declare"
 local fields = require "opsh.fields"
 local file = require "opsh.file"
+local journal = require "opsh.native.journal"
 local lfs = require "lfs"
 local problem = require "opsh.problem"
 local process = require "opsh.core.process"
@@ -96,7 +97,9 @@ end
 local function run_in(chunk, folder)
   local home, loaded = file.current_folder(), fields.merge(package.loaded)
   assert(lfs.chdir(folder))
+  journal.record(true)
   local ok, raised = xpcall(chunk, explain)
+  journal.record(false)
   for name in pairs(package.loaded) do
     if not loaded[name] and package.searchpath(name, "./?.lua;./?/init.lua") then
       package.loaded[name] = nil

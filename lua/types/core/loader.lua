@@ -27,10 +27,9 @@ function loader.global_scope() end
 ---@return string
 function loader.interpreter() end
 
----Both are empty if the file is no library.
----@param path string
----@return table<string, "function"|"data"|"unique"|"import"> symbols
----@return string[] needed sonames
-function loader.symbols(path) end
+---From now on the library's functions are those of its twin, even the ones that are bound already.
+---@param handle userdata
+---@param twin userdata
+function loader.redirect(handle, twin) end
 
 return loader

@@ -6,20 +6,20 @@
 #include "bind/native/native.h"
 #include "bind/value.h"
 #include "native/heap.h"
+#include "native/trace.h"
 #include "sandbox/fp_state.h"
 #include "sandbox/watch.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <gnu/lib-names.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
-static const char LIBRARY[] = "library handle", ELF_FILE[] = "ELF file";
+static const char LIBRARY[] = "library handle";
+
+int library_redirections;
 
 static struct link_map *link_map_of(void *handle)
 {
@@ -38,9 +38,9 @@ Address library_symbol(lua_State *L, int index, const char *name)
     return is_own ? (Address)address : NULL;
 }
 
-char *library_base(lua_State *L, int index)
+uintptr_t library_base(lua_State *L, int index)
 {
-    return (char *)link_map_of(*(void **)luaL_checkudata(L, index, LIBRARY))->l_addr;
+    return link_map_of(*(void **)luaL_checkudata(L, index, LIBRARY))->l_addr;
 }
 
 /* dlmopen, because a sanitizer's dlopen refuses to bind deeply. It fears that its allocator would be
@@ -88,8 +88,10 @@ static int loader_write_scope(lua_State *L)
 
 static int loader_write_hooks(lua_State *L)
 {
-    return write_scope(L, luaL_checkstring(L, 1),
-                       &(Scope){.hooks = heap_hooks, .hook_count = HEAP_HOOK_COUNT});
+    Hook hooks[HEAP_HOOK_COUNT + TRACE_HOOK_COUNT];
+    memcpy(hooks, heap_hooks, sizeof heap_hooks);
+    memcpy(hooks + HEAP_HOOK_COUNT, trace_hooks, sizeof trace_hooks);
+    return write_scope(L, luaL_checkstring(L, 1), &(Scope){.hooks = hooks, .hook_count = COUNT_OF(hooks)});
 }
 
 /* The loader's list starts with the program, the preloaded libraries and the program's own, in search order.
@@ -113,72 +115,12 @@ static int loader_interpreter(lua_State *L)
     return 1;
 }
 
-static int close_elf(lua_State *L)
+static int loader_redirect(lua_State *L)
 {
-    Elf **elf = luaL_checkudata(L, 1, ELF_FILE);
-    elf_end(*elf);
-    *elf = NULL;
+    void **library = luaL_checkudata(L, 1, LIBRARY);
+    *library = *(void **)luaL_checkudata(L, 2, LIBRARY);
+    library_redirections++;
     return 0;
-}
-
-/* The file is closed when the calling function ends. NULL if it cannot be read. */
-static Elf *push_elf(lua_State *L, const char *path)
-{
-    Elf **elf = lua_newuserdatauv(L, sizeof(Elf *), 0);
-    *elf = NULL;
-    luaL_setmetatable(L, ELF_FILE);
-    lua_toclose(L, -1);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return NULL;
-    *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
-    elf_cntl(*elf, ELF_C_FDREAD);
-    close(descriptor);
-    return *elf;
-}
-
-static const char *symbol_kind(const GElf_Sym *symbol)
-{
-    int type = GELF_ST_TYPE(symbol->st_info);
-    if (symbol->st_shndx == SHN_UNDEF) return "import";
-    if (GELF_ST_BIND(symbol->st_info) == STB_GNU_UNIQUE) return "unique";
-    return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE ? "function" : "data";
-}
-
-static void set_symbols(lua_State *L, int table, Elf *elf, Elf_Data *data, size_t names)
-{
-    GElf_Sym symbol;
-    for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, names, symbol.st_name);
-        if (!name || !name[0]) continue;
-        lua_pushstring(L, symbol_kind(&symbol));
-        lua_setfield(L, table, name);
-    }
-}
-
-static void append_needed(lua_State *L, int list, Elf *elf, Elf_Data *data, size_t names)
-{
-    GElf_Dyn tag;
-    for (int i = 0; gelf_getdyn(data, i, &tag); i++) {
-        if (tag.d_tag != DT_NEEDED) continue;
-        lua_pushstring(L, elf_strptr(elf, names, tag.d_un.d_val));
-        lua_rawseti(L, list, (lua_Integer)lua_rawlen(L, list) + 1);
-    }
-}
-
-static int loader_symbols(lua_State *L)
-{
-    Elf *elf = push_elf(L, luaL_checkstring(L, 1));
-    lua_newtable(L);
-    lua_newtable(L);
-    int needed = lua_gettop(L);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
-        if (header.sh_type == SHT_DYNSYM)
-            set_symbols(L, needed - 1, elf, elf_getdata(section, NULL), header.sh_link);
-        if (header.sh_type == SHT_DYNAMIC)
-            append_needed(L, needed, elf, elf_getdata(section, NULL), header.sh_link);
-    }
-    return 2;
 }
 
 static int open_loader(lua_State *L)
@@ -189,14 +131,10 @@ static int open_loader(lua_State *L)
         {"write_hooks", loader_write_hooks},
         {"global_scope", loader_global_scope},
         {"interpreter", loader_interpreter},
-        {"symbols", loader_symbols},
+        {"redirect", loader_redirect},
         {NULL, NULL},
     };
-    elf_version(EV_CURRENT);
     luaL_newmetatable(L, LIBRARY);
-    luaL_newmetatable(L, ELF_FILE);
-    lua_pushcfunction(L, close_elf);
-    lua_setfield(L, -2, "__close");
     luaL_newlib(L, functions);
     return 1;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lua.h>
+#include <stdint.h>
 
 typedef void (*Address)(void);
 
@@ -9,4 +10,7 @@ typedef void (*Address)(void);
 Address library_symbol(lua_State *L, int index, const char *name);
 
 /* What the addresses in the library's file are offset by. */
-char *library_base(lua_State *L, int index);
+uintptr_t library_base(lua_State *L, int index);
+
+/* Grows whenever a library is made to stand for another, after which its symbols must be looked up again. */
+extern int library_redirections;

@@ -2,11 +2,13 @@
 #include "bind/native/native.h"
 
 #include "bind/module.h"
+#include "bind/native/journal.h"
 #include "bind/native/loader.h"
 #include "bind/sandbox/guard.h"
 #include "bind/sandbox/strided.h"
 #include "bind/scalar.h"
 #include "bind/value.h"
+#include "native/trace.h"
 #include "sandbox/fp_state.h"
 #include "sandbox/watch.h"
 #include "tensor/noise.h"
@@ -32,7 +34,8 @@ typedef struct {
 
 typedef struct {
     char name[sizeof watch->native_function];
-    void (*address)(void);
+    Address address;
+    int redirections; /* as when the address was looked up */
     ffi_cif interface;
     ffi_type *types[MAX_PARAMETERS];
     int count;
@@ -100,8 +103,7 @@ static void *read_pointer(lua_State *L, const Function *function, int position)
 {
     const Parameter *parameter = &function->parameters[position - 1];
     if (lua_isnil(L, position)) return NULL;
-    if (lua_islightuserdata(L, position) && parameter->dtypes == ALL_DTYPES)
-        return lua_touserdata(L, position);
+    if (lua_islightuserdata(L, position) && parameter->dtypes == ALL_DTYPES) return handle_read(L, position);
     if (lua_type(L, position) == LUA_TSTRING && parameter->passing == PASS_STRING)
         return (void *)lua_tostring(L, position);
     if (lua_istable(L, position)) convert_list(L, function, position);
@@ -125,7 +127,7 @@ static int push_result(lua_State *L, const Parameter *result, const Argument *va
     } else if (result->passing == PASS_STRING || !value->pointer) {
         lua_pushstring(L, value->pointer);
     } else {
-        lua_pushlightuserdata(L, value->pointer);
+        handle_push(L, value->pointer);
     }
     return 1;
 }
@@ -140,11 +142,13 @@ static void enter(lua_State *L, Function *function, void **arguments, Argument *
     /* A user's code sees the locale that it sets; opsh keeps its own. */
     locale_t own_locale = uselocale(LC_GLOBAL_LOCALE);
     pid_t caller = getpid();
+    trace_separate_calls();
     guard_before_native_call();
     ffi_call(&function->interface, function->address, result, arguments);
     watch_leave_if_forked(caller);
     uselocale(own_locale);
     guard_after_native_call();
+    trace_separate_calls();
     watch->native_function[0] = '\0';
     const char *change = fp_state_change(before, fp_state_get());
     if (!change) return;
@@ -158,6 +162,11 @@ static int call_function(lua_State *L)
     if (lua_gettop(L) != function->count)
         raise_message(L, "%s takes %d argument%s, got %d", function->name, function->count,
                       function->count == 1 ? "" : "s", lua_gettop(L));
+    if (function->redirections != library_redirections) {
+        function->address = library_symbol(L, lua_upvalueindex(2), function->name);
+        function->redirections = library_redirections;
+    }
+    bool is_journaled = journal_begin(L, lua_upvalueindex(2));
     Argument values[MAX_PARAMETERS], result = {0};
     void *arguments[MAX_PARAMETERS];
     for (int i = 0; i < function->count; i++) {
@@ -170,7 +179,9 @@ static int call_function(lua_State *L)
     }
     enter(L, function, arguments, &result);
     if (native_observer) native_observer(L, function->address, &function->interface, arguments, result.word);
-    return push_result(L, &function->result, &result);
+    int count = push_result(L, &function->result, &result);
+    if (is_journaled) journal_end(L, count);
+    return count;
 }
 
 static void read_text(lua_State *L, const char *field, char *text, size_t size)
@@ -235,7 +246,8 @@ static int native_bind(lua_State *L)
     if (ffi_prep_cif(&function->interface, FFI_DEFAULT_ABI, (unsigned)count, result, function->types) !=
         FFI_OK)
         raise_message(L, "libffi cannot call %s", name);
-    lua_pushcclosure(L, call_function, 1);
+    lua_pushvalue(L, 1);
+    lua_pushcclosure(L, call_function, 2);
     return 1;
 }
 

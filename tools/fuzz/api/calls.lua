@@ -2,7 +2,6 @@
 
 local declare = require "opsh.spec.declare"
 local guard = require "opsh.core.guard"
-local native_core = require "opsh.core.native"
 local plausible = require "api.plausible"
 local process = require "opsh.core.process"
 local prototype = require "opsh.native.prototype"
@@ -167,7 +166,7 @@ local ARGUMENTS = {
   ["opsh.core.sqlite.open"] = function() return "a.db", true end,
   ["opsh.native.load"] = function() return "libm.so.6", { cflags = { "-O1" } } end,
   fn = function() return "real cos(real x)", { real = "double" } end,
-  ["bind has_symbol"] = function() return require("opsh.native.loader").open("libm.so.6").handle, prototype.parse "int cos(float *x, int)" end,
+  ["bind has_symbol"] = function() return native.load("libm.so.6").handle, prototype.parse "int cos(float *x, int)" end,
   spawn = function() return os.time, 1 end,
   wait = function() return { OBJECTS.worker() } end,
   ["call record opsh.core.timing.lua timeit"] = function() return plausible.shape, 2 end,

@@ -1,0 +1,16 @@
+/* What opsh.native.journal needs of each native call, to give a twin library the state of the original. */
+#pragma once
+
+#include <lua.h>
+#include <stdbool.h>
+
+/* Tells the listener, if there is one, of the running function, its library and its arguments, which are the
+ * whole stack. If this returns true, call journal_end with the results on top. */
+bool journal_begin(lua_State *L, int library);
+void journal_end(lua_State *L, int result_count);
+
+/* The pointer that the light userdata at `index` stands for: itself, or its counterpart in a twin. */
+void *handle_read(lua_State *L, int index);
+
+/* Pushes a pointer that C has just given out, which therefore stands for itself. NULL is nil. */
+void handle_push(lua_State *L, void *pointer);
