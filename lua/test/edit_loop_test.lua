@@ -12,6 +12,18 @@ describe("opsh new", function()
     end
   end
 
+  for _, name in ipairs { "inverse", "reverse", "squared_l2_distance" } do
+    it(("writes a kernel of %s that passes the shipped tests as a library"):format(name), function()
+      local folder <close> = shell.folder()
+      local shipped, database = ("%s/spec/%s.lua"):format(shell.root, name), shell.root .. "/golden/golden.db"
+      folder:opsh("new", name)
+      assert.equal(0, (folder:opsh(name .. ".lua", shipped, "--list")))
+      folder:write("library.lua", folder:read(name .. ".lua"):match '^(.-)\nspec "')
+      local status, output = folder:opsh("library.lua", shipped, "--db", database, "--filter", "/test/")
+      assert.equal(0, status, output)
+    end)
+  end
+
   it("writes a new operator that passes, and fails once its kernel is broken", function()
     local folder <close> = shell.folder()
     local status, output = folder:sh "opsh new 'my kernels/norm' && opsh 'my kernels'"

@@ -9,6 +9,9 @@ local source = require "opsh.source"
 
 local dropped = {}
 
+---A hook slows all code, so a failure is followed past only so many returns.
+local MOST_RETURNS = 100000
+
 ---The first failure that was dropped, for when its error was caught.
 ---@type string?
 local first
@@ -58,8 +61,12 @@ local watch_receiver
 ---@param depth integer
 ---@param message string
 local function watch_return(depth, message)
+  local returns = 0
   debug.sethook(function()
-    if debug.getinfo(2, "S").source:find "^=%[" or depth_of(2) > depth then
+    returns = returns + 1
+    if returns > MOST_RETURNS then
+      return debug.sethook()
+    elseif debug.getinfo(depth + 2, "") or debug.getinfo(2, "S").what == "C" then
       return
     end
     local frame = debug.getinfo(2, "ru")

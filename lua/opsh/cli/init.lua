@@ -73,11 +73,22 @@ local function resume(message, parsed)
   return prompt_after_specs(order, parsed)
 end
 
+---A run that cannot even start must not leave the last one's verdict behind.
+---@param arguments string[]
+local function empty_old_reports(arguments)
+  for _, path in ipairs(options.find_reports(arguments)) do
+    if require("lfs").attributes(path, "mode") == "file" then
+      pcall(require("opsh.report.output").write, path, "")
+    end
+  end
+end
+
 ---In a CI script whose list of specs came out empty, a REPL would read no input and pass.
 ---@param parsed opsh.Options
 local function refuse_run_options(parsed)
   for name in ("filter case kernel list shard update timing record junit json html tap watch"):gmatch "%S+" do
     if parsed[name] then
+      empty_old_reports(parsed.arguments)
       problem.raise("--%s needs a spec or a folder of specs to run", name)
     end
   end
@@ -118,8 +129,11 @@ end
 ---@param arguments string[] the program's name at 0
 ---@return integer status
 local function run(arguments)
-  local parsed = options.parse(arguments)
-  if parsed.given.version then
+  local is_valid, parsed = pcall(options.parse, arguments)
+  if not is_valid then
+    empty_old_reports(arguments)
+    error(parsed, 0)
+  elseif parsed.given.version then
     print("opsh " .. require "opsh.version")
     return 0
   end
@@ -139,7 +153,7 @@ function cli.main(arguments)
   if not ok then
     io.stdout:flush()
     local message = problem.is(result) and tostring(result) or require("opsh.source").text(result)
-    io.stderr:write("opsh: ", require("opsh.report.text").inert((message:gsub("\r\n?", "\n"))), "\n")
+    io.stderr:write("opsh: ", require("opsh.report.text").inert(message), "\n")
   end
   return ok and result or 2
 end

@@ -154,6 +154,20 @@ local function shield_script_arguments(arguments)
   return words
 end
 
+---The reports that a command line asks for, even one that is wrong in some other way.
+---@param arguments string[]
+---@return string[] paths
+function options.find_reports(arguments)
+  local paths, words, is_report = {}, shield_script_arguments(arguments), { junit = true, json = true, html = true }
+  for i = 1, (require("opsh.fields").index_of(words, "--") or #words + 1) - 1 do
+    local name, equals, path = words[i]:match "^%-%-(%a+)(=?)(.*)"
+    if is_report[name] then
+      paths[#paths + 1] = equals == "=" and path or words[i + 1]
+    end
+  end
+  return paths
+end
+
 ---@param arguments string[] the program's name at 0
 ---@return opsh.Options
 function options.parse(arguments)

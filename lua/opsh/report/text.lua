@@ -47,7 +47,7 @@ end
 ---@param shown string
 ---@return string
 function text.inert(shown)
-  local lines = ("\n" .. shown):gsub("(\n[\t \x80-\xff]*)::", "%1\\x3a:")
+  local lines = ("\n" .. shown):gsub("([\n\r][\t\v\f \x80-\xff]*)::", "%1\\x3a:")
   return (lines:sub(2):gsub("(##%a*)%[", "%1\\x5b"))
 end
 

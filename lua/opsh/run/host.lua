@@ -76,6 +76,7 @@ local function carry_out(order, settings)
     require("opsh.native").variant = order.variant
   end
   local cases = load.spec(order.files, settings)
+  require("opsh.check.dropped").raise_if_any()
   local loaded = { cases = {}, settings = settings, home = order.home, order = order }
   for _, case in ipairs(cases) do
     loaded.cases[case.id] = case

@@ -126,7 +126,7 @@ local function explain(account, chances)
   if not has_cases then
     return "no spec with cases has it: name its file on the command line before them, or `dofile` it"
   elseif chances[1] and chances[1].share.kernel then
-    return "it declined every case, or was not called by it"
+    return "each case was declined, or did not come to call it"
   elseif account.kernel.forward then
     return "no gradient case or sweep that ran is about it"
   end

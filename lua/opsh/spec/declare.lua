@@ -40,6 +40,9 @@ local case_random = tensors.random(0)
 
 for _, kind in pairs(kinds) do
   kind.schema = fields.merge(COMMON_FIELDS, kind.schema)
+  for _, field in ipairs(kind.lacks or {}) do
+    kind.schema[field] = nil
+  end
 end
 
 ---Directs the cases declared from now on.
@@ -108,10 +111,29 @@ function declare.check_names(case, given, valid, what)
   end
 end
 
+---What stands in a list under a name, after a nil or a second time would be ignored.
+---@param case opsh.Case
+---@param field string
+local function check_list(case, field)
+  local list, length, is_listed = case.given[field], 0, {}
+  for i in ipairs(type(list) == "table" and list or {}) do
+    length = i
+  end
+  for key, name in pairs(type(list) == "table" and list or {}) do
+    if math.type(key) ~= "integer" or key < 1 or key > length or is_listed[name] then
+      source.raise(case, '%s "%s": `%s` must be a list of different names', case.kind, case.name, field)
+    end
+    is_listed[name] = true
+  end
+end
+
 ---@param case opsh.Case
 local function validate(case)
   local given, op = case.given, case.operator
   fields.check(given, kinds[case.kind].schema, ('%s "%s"'):format(case.kind, case.name), case)
+  for _, field in ipairs { "kernel", "wrt", "dtypes" } do
+    check_list(case, field)
+  end
   case.skip = given.skip
   case.tolerance = given.tolerance and fields.read_tolerance(given.tolerance, case)
   if op then
@@ -152,8 +174,11 @@ for kind in pairs(kinds) do
     -- The case's table draws from a stream of its own, and the file's own stream goes on after it.
     active.pending, active.outer_random = case, tensors.swap_random(case_random)
     declare.seed(case)
-    return function(given)
+    return function(given, extra)
       settle_pending(active)
+      if extra ~= nil then
+        source.raise(case, '%s "%s" takes one table, which holds all of its fields', kind, name)
+      end
       case.given = kind == "test" and type(given) == "function" and { given } or given
       validate(case)
       active.add(case)

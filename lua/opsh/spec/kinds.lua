@@ -6,6 +6,7 @@ local source = require "opsh.source"
 
 ---@class opsh.Kind
 ---@field schema table<string, string> beyond the fields that any case takes
+---@field lacks? string[] the fields of other cases that would mean nothing here
 ---@field validate? fun(case: opsh.Case)
 ---@field takes? fun(case: opsh.Case, kernel: opsh.Kernel): string? why the case would check nothing on a kernel
 ---@field needs_kernel? fun(case: opsh.Case): boolean by default it does
@@ -76,10 +77,13 @@ kinds.gradient = {
 
 kinds.raises = {
   schema = { inputs = "table|function", shapes = "table", kind = "string", message = "string", pattern = "string" },
+  lacks = { "tolerance" },
   validate = function(case)
     local given = case.given
     if (given.inputs == nil) == (given.shapes == nil) then
       refuse(case, "it needs either `inputs` or `shapes`")
+    elseif given.shapes and given.kernel then
+      refuse(case, "with `shapes` no kernel runs, so `kernel` would be ignored")
     elseif not given.kind and (given.message or "") == "" and (given.pattern or "") == "" then
       refuse(case, "any error would pass, which checks nothing; give a `kind`, a `message` or a `pattern`")
     elseif given.kind then
@@ -93,6 +97,7 @@ kinds.raises = {
 
 kinds.infers = {
   schema = { shapes = "table!", expect = "table!" },
+  lacks = { "kernel", "tolerance" },
   validate = check_expect,
   needs_kernel = function()
     return false
@@ -143,6 +148,7 @@ kinds.timing = {
 
 kinds.test = {
   schema = { "function!" },
+  lacks = { "attrs", "tolerance" },
   -- A test that takes a parameter is run once for each kernel, and given its name.
   needs_kernel = function(case)
     return case.given.kernel ~= nil or debug.getinfo(case.given[1], "u").nparams > 0

@@ -168,6 +168,18 @@ local function load_file(spec, paths, seed)
   return cases
 end
 
+---Lua takes any tensor for true, so `assert(a:eq(b))` would hold for all values.
+local function guard_assert()
+  local plain = assert
+  rawset(_G, "assert", function(...)
+    local value = ...
+    if type(value) == "userdata" and tensors.is_tensor(value) and value:dtype() == "bool" and not value:all() then
+      source.raise(nil, "assert was given a tensor that holds false, which is no verdict: use t:all() or t:any()")
+    end
+    return plain(...)
+  end)
+end
+
 ---@param chunks string[] from -e
 local function execute(chunks)
   for _, code in ipairs(chunks) do
@@ -183,6 +195,7 @@ end
 ---@return opsh.Case[]
 function load.spec(files, options)
   local cases, paths = {}, {}
+  guard_assert()
   execute(options.execute or {})
   for i, spec in ipairs(files) do
     local scope = registry.new_scope()

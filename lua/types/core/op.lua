@@ -89,4 +89,8 @@ function op.vary(handle, kernel, inputs, attrs, input, replacements, output) end
 ---@return opsh.Attrs attrs
 function op.infer(handle, shapes, attrs) end
 
+---@param kernel string "reference" or "tuned"
+---@return integer count of the calls of such built-in kernels in this process
+function op.calls(kernel) end
+
 return op

@@ -11,10 +11,14 @@
 
 #include <string.h>
 
+/* How often built-in kernels have run, so that a test cannot name one and call another. */
+static lua_Integer reference_calls, tuned_calls;
+
 static void run_kernel(lua_State *L, const Request *request, Kernel *kernel)
 {
     Error error;
     if (watch_is_patient) watch_beat();
+    ++*(kernel == request->call.op->reference ? &reference_calls : &tuned_calls);
     if (dtype_is_float(slot_dtype(request->call.op->outputs, request->call.dtype))) noise_note_escape();
     if (!request->on_array && !kernel(&request->call, &error))
         raise_op_error(L, request->call.op->name, &error);
@@ -263,11 +267,18 @@ static int op_define(lua_State *L)
     return 1;
 }
 
+static int op_calls(lua_State *L)
+{
+    lua_pushinteger(L, strcmp(luaL_checkstring(L, 1), "reference") == 0 ? reference_calls : tuned_calls);
+    return 1;
+}
+
 static int open_op(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"builtins", op_builtins}, {"define", op_define}, {"caller", op_caller}, {"plan", op_plan},
-        {"run", op_run},           {"vary", op_vary},     {"infer", op_infer},   {NULL, NULL},
+        {"builtins", op_builtins}, {"define", op_define}, {"caller", op_caller},
+        {"plan", op_plan},         {"run", op_run},       {"vary", op_vary},
+        {"infer", op_infer},       {"calls", op_calls},   {NULL, NULL},
     };
     luaL_newlib(L, functions);
     push_op_error_metatable(L);
