@@ -3,7 +3,7 @@ local specs = require "specs"
 local doubling, expect = specs.doubling, specs.expect
 
 local function sweep(body, fields, ...)
-  local spec, files = doubling(body, 'sweep "s" {}', fields)
+  local spec, files = doubling(body, 'sweep "s" { largest = 5000 }', fields)
   return specs.run(spec, files, ...)
 end
 

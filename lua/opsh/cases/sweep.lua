@@ -1,195 +1,150 @@
 -- A `sweep` case: generated cases, forward and gradient, in every dtype that the kernel declares.
+--
+-- Its parts run side by side, and each decides on its cases alone, so they are the same for any number of workers.
+-- The first part has the small cases, which find most faults. The last two share the large ones. A built-in
+-- operator's examples are dealt out to all four.
 
-local common = require "opsh.cases.common"
-local errors = require "opsh.op.errors"
+local Agenda = require "opsh.search.agenda"
+local Subject = require "opsh.search.subject"
+local costs = require "opsh.search.cost"
 local fields = require "opsh.fields"
-local kernels = require "opsh.op.kernel"
 local process = require "opsh.core.process"
-local registry = require "opsh.op.registry"
-local source = require "opsh.source"
-local trial_check = require "opsh.check.trial"
-local trials = require "opsh.search.trials"
-local values = require "opsh.values"
+local runs = require "opsh.cases.sweep_run"
+local tallies = require "opsh.cases.sweep_tally"
 local verdicts = require "opsh.verdict"
-local workers = require "opsh.sandbox.worker"
 
----A shape rule may make small inputs into huge outputs.
-local MOST_USER_OUTPUTS = 1 << 19
----After the large trials some small ones run again, against whatever the large ones left behind.
-local ENCORE = 12
----The share of the gradient checks on plain values that may be inconclusive.
-local MOST_UNJUDGED = 0.8
+local SMALL_PART, FIRST_LARGE_PART, PARTS = 1, 3, 4
+local SMALL_BUDGET, LARGE_BUDGET = 2.5 * costs.SECOND, 4.5 * costs.SECOND
+---`--thorough` multiplies every budget by this.
+local THOROUGH = 12
+---After the large cases some small ones run again, against whatever the large ones left behind.
+local REPEATED = 4
 
----@class opsh.Counts
----@field ran integer
----@field gradients integer
----@field declined integer
----@field refused integer
----@field plain integer gradient checks on plain values
----@field unjudged integer those of them that were inconclusive
-
----@return opsh.Counts
-local function no_counts()
-  return { ran = 0, gradients = 0, declined = 0, refused = 0, plain = 0, unjudged = 0 }
-end
-
----@param unit opsh.Unit
----@param op opsh.Operator
----@param kernel opsh.Kernel
----@param list opsh.Suspect[] added to
-local function add_share(unit, op, kernel, list)
-  local case = unit.case
-  for _, dtype in ipairs(case.given.dtypes or op.dtypes) do
-    local first, is_declared = #list + 1, kernels.takes_dtype(kernel, op, dtype)
-    local groups = is_declared and trials.list(op, dtype, case.seed, case.given.largest or math.huge) or {}
-    for index = (unit.part - 1 + fields.index_of(op.dtypes, dtype)) % unit.parts + 1, #groups, unit.parts do
-      for _, trial in ipairs(groups[index]) do
-        local options = trial.options
-        local settings = { seed = trial.seed .. trial.style, tolerance = case.tolerance, is_brief = options.is_long }
-        settings.has_gradient = options.has_gradient
-        list[#list + 1] = { trial = trial, kernel = kernel, settings = settings }
-      end
+---The spaces in which the generator draws a case that the kernel takes. The built-in kernels are held to their
+---examples alone unless more is asked for, since every change to opsh runs their sweeps.
+---@param agenda opsh.Agenda
+---@return opsh.Space[]
+local function open_spaces(agenda)
+  local subject, spaces = agenda.subject, {}
+  local is_asked = subject.is_thorough or next(subject.sizes) or next(subject.attrs)
+  for _, dtype in ipairs(subject.op:get_rules().generate and (subject.kernel.run or is_asked) and subject.dtypes or {}) do
+    local space = subject:space(dtype)
+    if space:survey().usual then
+      table.insert(spaces, space)
+    else
+      table.insert(
+        agenda.unmet,
+        ("no %s case that the kernel takes was drawn: %s"):format(dtype, space:survey().obstacle)
+      )
     end
-    local middle = first + (#list - first) // 4
-    table.move(list, middle, math.min(middle + ENCORE // unit.parts - 1, #list), #list + 1)
+  end
+  return spaces
+end
+
+---@param agenda opsh.Agenda
+---@param part integer
+local function add_examples(agenda, part)
+  local subject = agenda.subject
+  for _, is_backward in ipairs(subject.op.folder and { false, subject.has_gradient or nil } or {}) do
+    for i, dtype in ipairs(subject.dtypes) do
+      require("opsh.search.examples").add(agenda, dtype, is_backward, function(number)
+        return (number + i) % PARTS + 1 == part
+      end)
+    end
   end
 end
 
----@param unit opsh.Unit
----@return opsh.Suspect[]
-local function list_part(unit)
-  local op, kernel, list = unit.case.operator, assert(unit.kernel), {}
-  process.doing "the generator"
-  add_share(unit, op, kernel, list)
-  local gradient_kernel = op.folder and trial_check.gradient_kernel(op, kernel)
-  if gradient_kernel then
-    add_share(unit, assert(registry.gradient(op)), gradient_kernel, list)
+---Both large parts make the same plan. Each case, the costliest first, goes to the one that has less so far.
+---@param agenda opsh.Agenda
+---@param spaces opsh.Space[]
+---@param part integer
+---@param budget number
+local function add_large(agenda, spaces, part, budget)
+  local whole, loads = Agenda.new(agenda.subject), { 0, 0 }
+  require("opsh.search.large").add(whole, spaces, budget)
+  local list = whole:in_order()
+  for i = #list, 1, -1 do
+    local lighter = loads[2] <= loads[1] and 2 or 1
+    loads[lighter] = loads[lighter] + list[i].cost
+    if FIRST_LARGE_PART + lighter - 1 == part then
+      agenda:add { list[i] }
+    end
   end
+  if part == FIRST_LARGE_PART then
+    agenda.left_out, agenda.untried = whole.left_out, whole.untried
+    table.move(whole.unmet, 1, #whole.unmet, #agenda.unmet + 1, agenda.unmet)
+  end
+  for _, space in ipairs(#agenda.runs > 0 and spaces or {}) do
+    agenda:add { agenda:recipe_of(space:survey().usual) }
+  end
+end
+
+---@param subject opsh.Subject
+---@param part integer
+---@return opsh.Agenda
+local function plan_part(subject, part)
+  local agenda, scale = Agenda.new(subject), subject.is_thorough and THOROUGH or 1
+  process.doing("the generator", true)
+  local spaces = open_spaces(agenda)
+  if part == SMALL_PART then
+    for _, space in ipairs(spaces) do
+      require("opsh.search.small").add(agenda, space, scale * SMALL_BUDGET / math.sqrt(#spaces))
+    end
+  elseif part >= FIRST_LARGE_PART and #spaces > 0 then
+    add_large(agenda, spaces, part, scale * LARGE_BUDGET)
+  end
+  add_examples(agenda, part)
   process.doing()
-  return list
+  return agenda
 end
 
----@param suspect opsh.Suspect
----@param counts opsh.Counts
----@return opsh.Call?
-local function plan(suspect, counts)
-  local op = suspect.trial.op
-  process.doing "the generator"
-  local inputs, attrs = trials.draw(suspect.trial)
-  if not inputs then
-    return nil
-  end
-  local call, why = common.try_plan(op, suspect.kernel, inputs, attrs)
-  if errors.is(why) and (op.folder or not pcall(require("opsh.core.op").plan, op.handle, inputs, attrs)) then
-    error(("the generator of %s drew an invalid case: %s"):format(op.name, why), 0)
-  elseif why then
-    local count = errors.is(why) and "refused" or "declined"
-    counts[count] = counts[count] + 1
-  end
-  return call and (op.folder or values.count_elements(call.outputs) <= MOST_USER_OUTPUTS) and call or nil
+---@param list opsh.Recipe[] the cheapest first
+---@param part integer
+local function repeat_small(list, part)
+  local first = part >= FIRST_LARGE_PART and not (list[1] or {}).example and 1 or #list // 4 + 1
+  table.move(list, first, math.min(first + REPEATED - 1, #list // 2), #list + 1)
 end
 
----Stops at the first failure.
----@param list opsh.Suspect[]
----@return { total?: opsh.Verdict, index?: integer, [string]: any }
-local function run_trials(list)
-  local total, counts, proven = verdicts.passed(), no_counts(), {}
-  for index, suspect in ipairs(list) do
-    process.progress(index)
-    process.rewind_output(0)
-    local call, dtype = plan(suspect, counts), suspect.trial.dtype
-    if call then
-      proven[dtype] = proven[dtype] or verdicts.passed()
-      suspect.settings.proven = proven[dtype].evidence
-      local verdict, kind, more = trial_check.check(suspect.kernel, call, suspect.settings)
-      if verdict.status == "failed" then
-        return { index = index, verdict = verdict, kind = kind, error_kind = more }
-      end
-      verdicts.absorb(proven[dtype], verdict)
-      verdicts.absorb(total, verdict, dtype .. " ")
-      local is_gradient = more == "passed" or call.op ~= list[1].trial.op
-      counts.ran, counts.gradients = counts.ran + 1, counts.gradients + (is_gradient and 1 or 0)
-      counts.declined = counts.declined + (more == "skipped" and 1 or 0)
-      if kind == "gradient" and suspect.trial.style == 1 then
-        counts.plain, counts.unjudged = counts.plain + 1, counts.unjudged + (more == "inconclusive" and 1 or 0)
-      end
+---@param agenda opsh.Agenda
+---@param tally opsh.Tally added to
+local function note_agenda(agenda, tally)
+  for reason, count in pairs(agenda.left_out) do
+    tallies.count(tally.left_out, reason, count)
+  end
+  for _, field in ipairs { "untried", "unmet" } do
+    for _, text in ipairs(agenda[field]) do
+      tallies.count(tally[field], text)
     end
-  end
-  process.rewind_output(0)
-  return { total = total, counts = counts }
-end
-
----@param counts opsh.Counts
----@param unit opsh.Unit
----@return string
-local function describe_counts(counts, unit)
-  local op, text = unit.case.operator, ("%d cases ran"):format(counts.ran)
-  if registry.gradient(op) and not op:get_rules().as_gradient then
-    local has_kernel = trial_check.gradient_kernel(op, unit.kernel)
-    text = text
-      .. (has_kernel and (" (%d with the gradient)"):format(counts.gradients) or " (it has no gradient kernel)")
-  end
-  local refused = counts.refused > 0 and (", %d refused by the shape rule"):format(counts.refused) or ""
-  return ("%s, %d declined by `supports`%s"):format(text, counts.declined, refused)
-end
-
----What only the whole sweep shows, although each of its cases passed.
----@param unit opsh.Unit
----@param total opsh.Verdict
----@param counts opsh.Counts
----@return opsh.Verdict?
-local function find_shortfall(unit, total, counts)
-  local unproven, has_gradient = verdicts.unproven(total), trial_check.gradient_kernel(unit.case.operator, unit.kernel)
-  local biased = not unit.case.tolerance and require("opsh.verdict.bias").judge(total.biases or {})
-  if counts.ran == 0 then
-    return verdicts.failed("declined", "the sweep ran no case, so it checked nothing")
-  elseif has_gradient and counts.gradients + counts.unjudged == 0 then
-    return verdicts.failed("declined", "the sweep ran no case on the gradient kernel, so it checked nothing there")
-  elseif biased then
-    return biased
-  elseif counts.unjudged > MOST_UNJUDGED * counts.plain then
-    local summary = "inconclusive: most cases have outputs that are not finite, so their gradients went unchecked\n"
-    return verdicts.inconclusive(summary .. "Give g:tensor a `min` and a `max` within the operator's domain.")
-  elseif #unproven > 0 or not next(total.evidence) then
-    local where = #unproven > 0 and table.concat(unproven, ", ") or "every output"
-    return verdicts.inconclusive("inconclusive: a kernel that writes only zeros to %s would pass this sweep", where)
   end
 end
 
 ---@type opsh.CaseRunner
 return {
-  parts = 4,
+  parts = PARTS,
   is_long = true,
-  -- The trials run one process further down, so that this one can shrink a failure with a kernel that has no past.
-  run = function(unit)
-    local list = list_part(unit)
-    local result, ending, printed = workers.isolate(function()
-      local ok, found = xpcall(run_trials, source.locate, list)
-      return ok and found or { error = source.text(found) }
-    end)
-    if result and result.error then
-      error(result.error, 0)
-    elseif result and result.total then
-      return fields.merge(result.total, { counts = result.counts })
+  run = function(unit, settings)
+    local subject = Subject.new(unit.case, assert(unit.kernel), settings.thorough)
+    local agenda = plan_part(subject, unit.part)
+    local list = agenda:in_order()
+    repeat_small(list, unit.part)
+    local result = #list > 0 and runs.run(subject, list) or { total = verdicts.passed(), tally = tallies.new() }
+    if result.failure then
+      return require("opsh.cases.sweep_failure").report(subject, list, result.failure)
     end
-    local suspect = list[result and result.index or math.max(assert(ending).progress, 1)]
-    return require("opsh.cases.sweep_failure").report(
-      suspect,
-      fields.merge(result, { ending = ending, printed = printed })
-    )
+    note_agenda(agenda, result.tally)
+    return fields.merge(result.total, { tally = result.tally })
   end,
   merge = function(unit, parts)
-    local total, counts, seconds = verdicts.passed(), no_counts(), 0
+    local subject = Subject.new(unit.case, assert(unit.kernel))
+    local total, tally, seconds = verdicts.passed(), tallies.new(), 0
     for _, part in ipairs(parts) do
       verdicts.absorb(total, part)
+      tallies.add(tally, part.tally)
       seconds = seconds + part.seconds
-      for name, count in pairs(part.counts) do
-        counts[name] = counts[name] + count
-      end
     end
-    total = find_shortfall(unit, total, counts) or total
-    total.biases = nil
-    total.note, total.seconds = describe_counts(counts, unit), seconds
+    local note = table.concat(tallies.describe(tally, subject, total), "\n")
+    total = tallies.find_shortfall(tally, unit.case, subject, total) or total
+    total.biases, total.note, total.seconds = nil, note, seconds
     return total
   end,
 }

@@ -17,6 +17,7 @@ local BRISK_ELEMENTS = 600
 ---@field tolerance? opsh.Tolerance
 ---@field is_brief? boolean
 ---@field has_gradient? boolean
+---@field skips_forward? boolean only the gradient is judged
 ---@field proven? table<string, boolean>
 
 ---The kernel's gradient, if a sweep is to check one: it must have been declared.
@@ -42,7 +43,9 @@ function trial.check(kernel, call, settings)
   end
   local info = values.DTYPES[call.dtype or "bool"]
   local is_wanted = settings.has_gradient and info.kind == "float" and trial.gradient_kernel(call.op, kernel)
-  if verdict.status ~= "passed" or not is_wanted then
+  if settings.skips_forward and is_wanted then
+    verdict = verdicts.passed()
+  elseif verdict.status ~= "passed" or not is_wanted then
     return verdict, "forward"
   end
   local is_large = values.count_elements(call.inputs) > BRISK_ELEMENTS and info.size > 2

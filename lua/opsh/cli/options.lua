@@ -26,6 +26,7 @@ local options = {}
 ---@field verbose? boolean
 ---@field update? boolean
 ---@field timing? boolean
+---@field thorough? boolean
 ---@field record? boolean
 ---@field junit? string
 ---@field json? string
@@ -95,6 +96,7 @@ options.LIST = {
     "Other random inputs; golden and timing inputs never change.",
     whole_number("--seed", math.mininteger, math.maxinteger),
   },
+  { "--thorough", nil, "Sweep for minutes: more cases, every float32 value, tensors past 2^31 elements." },
   { "--jobs", "N", "Workers on this machine (default: its cores).", whole_number("--jobs", 1, 1024) },
   { "--shard", "I/N", "Part I, from 1, of N, for a CI matrix.", shard },
   { "--timeout", "SECONDS", "Limit on one call of a kernel (default: 10).", seconds },

@@ -1,6 +1,8 @@
 -- `operator "name" { ... }`: a user's operator, and its gradient if it declares one.
 
 local core = require "opsh.core.op"
+local declared = require "opsh.op.declared"
+local domain = require "opsh.op.domain"
 local fields = require "opsh.fields"
 local operator = require "opsh.op.operator"
 local registry = require "opsh.op.registry"
@@ -14,15 +16,19 @@ local OPERATOR_FIELDS = {
   outputs = "table!",
   attrs = "table",
   dtypes = "table!",
-  infer = "function!",
+  infer = "function",
+  shapes = "table",
+  sizes = "table",
+  values = "table",
+  models = "table",
   reference = "function!",
   grad = "table",
   generate = "function",
   help = "string",
 }
 local SLOT_FIELDS = { "string!", dtype = "string", optional = "boolean", help = "string" }
-local OUTPUT_FIELDS = { "string!", dtype = "string", lod = "string", intermediate = "boolean", help = "string" }
-local ATTR_FIELDS = { type = "string!", default = "number|boolean|string|table", help = "string" }
+local OUTPUT_FIELDS = fields.merge(SLOT_FIELDS, { lod = "string", intermediate = "boolean" })
+local ATTR_FIELDS = { type = "string!", default = "number|boolean|string|table", choices = "table", help = "string" }
 local GRAD_FIELDS = { needs = "table", wrt = "table", infer = "function" }
 local ATTR_TYPES = { "int", "ints", "bool", "float", "string" }
 local DTYPES = fields.sorted_keys(values.DTYPES)
@@ -43,14 +49,14 @@ local function read_slots(list, schema)
   return slots
 end
 
----@param declared table<string, table>
+---@param by_name table<string, table>
 ---@return opsh.Attr[]
-local function read_attrs(declared)
+local function read_attrs(by_name)
   local attrs = {}
-  for i, name in ipairs(fields.sorted_keys(declared)) do
-    fields.check(declared[name], ATTR_FIELDS, "attribute " .. tostring(name))
-    fields.check_word(declared[name].type, ATTR_TYPES, "attribute type")
-    attrs[i] = fields.merge(declared[name], { name = name })
+  for i, name in ipairs(fields.sorted_keys(by_name)) do
+    fields.check(by_name[name], ATTR_FIELDS, "attribute " .. tostring(name))
+    fields.check_word(by_name[name].type, ATTR_TYPES, "attribute type")
+    attrs[i] = fields.merge(by_name[name], { name = name })
   end
   return attrs
 end
@@ -151,7 +157,7 @@ end
 ---@param grad table
 local function add_gradient(op, grad)
   fields.check(grad, GRAD_FIELDS, "`grad`")
-  local all = table.move(op.outputs, 1, #op.outputs, #op.inputs + 1, fields.merge(op.inputs))
+  local all = require("opsh.op.shapes").slots(op)
   local wrt = grad.wrt and pick(differentiable(op.inputs), grad.wrt) or differentiable(op.inputs)
   local outputs = differentiable(op.outputs)
   if #wrt == 0 or #outputs == 0 then
@@ -169,23 +175,30 @@ local function add_gradient(op, grad)
 end
 
 ---@param op opsh.Operator
-local function check_defaults(op)
-  local shapes, attrs = {}, op:with_defaults {}
-  local samples = { int = 0, ints = 0, bool = false, float = 0, string = "" }
-  for _, slot in ipairs(op.inputs) do
-    shapes[slot.name] = {}
-  end
+local function check_attrs(op)
+  domain.check_attrs(op, {}, ("operator %s: the default of"):format(op.name))
   for _, attr in ipairs(op.attrs) do
-    if attr.default == nil then
-      attrs[attr.name] = samples[attr.type]
+    if attr.choices and #attr.choices == 0 then
+      source.raise(nil, "operator %s: the `choices` of %s must list at least one value", op.name, attr.name)
+    end
+    for _, choice in ipairs(attr.choices or {}) do
+      domain.check_attrs(op, { [attr.name] = choice }, ("operator %s: each choice of"):format(op.name))
     end
   end
-  local ok, raised = pcall(core.infer, op.handle, shapes, attrs)
-  if require("opsh.op.errors").is(raised) then
-    source.raise(nil, "operator %s: the default of %s", op.name, raised.message)
-  elseif not ok then
-    error(raised, 0)
-  end
+end
+
+---@param definition table
+---@return opsh.Rules
+local function read_rules(definition)
+  return {
+    infer = definition.infer,
+    reference = definition.reference,
+    generate = definition.generate,
+    models = definition.models,
+    shapes = definition.shapes or {},
+    sizes = fields.merge(definition.sizes),
+    values = definition.values or {},
+  }
 end
 
 ---@param name string
@@ -206,8 +219,9 @@ function define.operator(name)
       outputs = read_slots(definition.outputs, OUTPUT_FIELDS),
       attrs = read_attrs(definition.attrs or {}),
       dtypes = definition.dtypes,
-    }, { infer = definition.infer, reference = definition.reference, generate = definition.generate })
-    check_defaults(op)
+    }, read_rules(definition))
+    check_attrs(op)
+    declared.complete(op)
     for _, slot in ipairs(op.outputs) do
       pick(op.inputs, { slot.lod })
     end

@@ -2,6 +2,7 @@
 
 local buffers = require "opsh.op.buffers"
 local core = require "opsh.core.op"
+local domain = require "opsh.op.domain"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local notes = require "opsh.sandbox.notes"
@@ -16,6 +17,10 @@ local KERNEL_FIELDS = {
   name = "string!",
   run = "function!",
   dtypes = "table",
+  shapes = "table",
+  sizes = "table",
+  attrs = "table",
+  values = "table",
   supports = "function",
   alignment = "number",
   arrays = "boolean",
@@ -71,6 +76,7 @@ function kernels.declare(op_name)
   return function(definition)
     fields.check(definition, KERNEL_FIELDS, "a kernel of " .. op.name)
     check_kernel(op, definition)
+    domain.check_kernel(op, definition)
     local kernel = fields.merge(definition, { place = place })
     inherit_dtypes(op, kernel)
     buffers.read(op, kernel)
@@ -104,7 +110,11 @@ function kernels.declines(kernel, call)
   end
   if call.dtype and not kernels.takes_dtype(kernel, call.op, call.dtype) then
     return ("%s is not among its dtypes"):format(call.dtype)
-  elseif kernel.supports and not kernel.supports(fields.merge(call.inputs), call.op:with_defaults(call.attrs)) then
+  end
+  local n, why = domain.admit(kernel, call)
+  if not n then
+    return why
+  elseif kernel.supports and not kernel.supports(fields.merge(call.inputs), call.op:with_defaults(call.attrs), n) then
     return "its `supports` declines these inputs"
   end
 end
@@ -120,7 +130,7 @@ end
 ---@param call opsh.Call
 ---@return table<string, any>
 function kernels.sizes(kernel, call)
-  return {}
+  return domain.sizes(kernel, call)
 end
 
 ---What follows `t` in a call of `prepare`, `run` or `release`. The tables are fresh, since a kernel may change them.

@@ -9,7 +9,12 @@ local errors = require "opsh.op.errors"
 ---@field reference? fun(t: opsh.Values, attrs: opsh.Attrs): ...
 ---@field generate? fun(g: opsh.Draw): opsh.Values, opsh.Attrs?
 ---@field bound? fun(call: opsh.Call, expected: opsh.Values): table<string, opsh.Tolerance> nil for moved data
----@field trials? fun(add: opsh.AddTrial, dtype: string)
+---@field shapes? opsh.Patterns
+---@field sizes? table<string, opsh.SizeRule>
+---@field values? table<string, opsh.ValueRule>
+---@field is_declared? boolean its generator follows from its `shapes`
+---@field models? table<string, any>[] cases from real networks, as the values of the generator's named draws
+---@field examples? fun(add: opsh.AddExample, dtype: string) lists cases with the structure that a generator would miss
 ---@field may_accept? fun(call: opsh.Call): boolean whether a user's kernel may accept what the reference refuses
 ---@field shrink? fun(inputs: opsh.Values, try: fun(inputs: opsh.Values): boolean): boolean in place of cutting axes
 ---@field as_gradient? fun(kernel: opsh.Kernel): opsh.Kernel for an operator that is its own gradient

@@ -16,7 +16,11 @@ local registry = {}
 ---@field wrt? string[]
 ---@field inherits_dtypes? boolean
 ---@field dtypes? string[]
----@field supports? fun(t: opsh.Values, attrs: opsh.Attrs): any
+---@field shapes? opsh.Patterns
+---@field sizes? table<string, opsh.SizeRule>
+---@field attrs? opsh.Attrs
+---@field values? table<string, opsh.ValueRule>
+---@field supports? fun(t: opsh.Values, attrs: opsh.Attrs, n: table): any
 ---@field alignment? integer
 ---@field arrays? boolean
 ---@field deterministic? boolean

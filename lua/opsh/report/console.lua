@@ -31,7 +31,7 @@ local function describe(result, outcome, label)
   local is_bad = outcome.status == "failed" or outcome.status == "inconclusive"
   local remark = outcome.status == "skipped" and outcome.lines[1] or outcome.note
   local parts = { is_bad and ("%s %s:%d: %s\n"):format(label, plain(result.file), result.line, title) }
-  parts[1] = parts[1] or ("%s %s%s\n"):format(label, title, remark and ": " .. plain(remark) or "")
+  parts[1] = parts[1] or ("%s %s%s\n"):format(label, title, remark and ": " .. plain(remark):gsub("\n", "\n  ") or "")
   for _, line in ipairs(is_bad and outcome.lines or {}) do
     parts[#parts + 1] = indented(line, "  ")
   end

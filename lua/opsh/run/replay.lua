@@ -88,6 +88,7 @@ function replay.command(case, kernel, environment, settings)
     add("--" .. option, settings.given[option])
   end
   add("--timing", case.kind == "timing")
+  add("--thorough", case.kind == "sweep" and settings.thorough)
   return table.concat(words, " ")
 end
 

@@ -1,47 +1,169 @@
 -- `g`, from which a generator draws one case.
 --
--- Structure and values come from separate streams, so the same structure can be drawn again with other values.
+-- A case is a recipe: the value of each of the generator's draws, and a style and a seed for its elements. A draw is
+-- known by its name, or else by its line and how often that line has drawn. Whatever the recipe says is first brought
+-- into the range that the generator asks for, and a draw that it does not mention is made afresh. So every recipe,
+-- however it was edited, gives a case that the generator could have drawn.
 
 local edges = require "opsh.search.edges"
 local fields = require "opsh.fields"
-local floats = require "opsh.search.floats"
+local fill = require "opsh.search.fill"
+local shapes = require "opsh.op.shapes"
 local source = require "opsh.source"
 local tensors = require "opsh.core.tensor"
-local ties = require "opsh.search.ties"
 local values = require "opsh.values"
 
 local draw = {}
 
----Raised when a case outgrows its budget; the sweep then does without it.
+---Raised when a case outgrows its limit.
 draw.TOO_LARGE = {}
+---The highest size of a `g:size` that has no `max`.
+draw.UNBOUNDED = 1 << 40
+
+---Plain data, from which the same case is drawn again in any process.
+---@class opsh.Recipe
+---@field dtype string
+---@field draws table<string, integer>
+---@field seed string
+---@field style integer
+---@field special? boolean
+---@field varied? integer the number of the one tensor that gets other values
+---@field forced? opsh.Attrs attributes that take the place of the generator's
+---@field scale? string how sizes are drawn afresh: a key of edges.SCALES
+---@field example? integer the number of a built-in operator's example, in place of its generator
+---@field is_backward? boolean the example is one of the gradient operator's
+---@field first_code? integer its tensors count through the bit patterns of their dtype from this one
+---@field hides_unread? boolean inputs that the reference does not read hold NaN
+---@field has_gradient? boolean
+---@field is_brief? boolean
+---@field cost? number the estimated work of checking it
+
+---One draw, as it was made.
+---@class opsh.Drawn
+---@field key string
+---@field kind "size"|"int"|"choice"
+---@field low integer
+---@field high integer
+---@field step integer
+---@field value integer
+
+---@class opsh.DrawSetting
+---@field op opsh.Operator
+---@field fixed { shapes: opsh.Patterns, attrs: opsh.Attrs } by the kernel and the sweep
+---@field ranges? table<string, opsh.Drawn> narrower ones, for fresh draws
+---@field most_elements? number
+---@field stand_in? fun(shape: integer[], dtype: string): any what to give in place of a tensor, if anything
+---@field reuse? fun(number: integer, shape: integer[], dtype: string): opsh.Tensor? elements from an earlier case
 
 ---@class opsh.Draw
 ---@field dtype string the dtype under test
----@field structure opsh.Random for sizes and attributes
----@field random opsh.Random for elements
 ---@field style integer 1 is plain
----@field sizes? fun(position: integer, low: integer, high: integer): integer? steers `size`
----@field budget number elements left
----@field ranges integer[][] of each `size` so far
----@field product integer of the sizes so far
----@field others? integer the product of the sizes that a steered sweep left free
+---@field random opsh.Random for elements that a generator makes by itself
+---@field recipe opsh.Recipe
+---@field setting opsh.DrawSetting
+---@field structure opsh.Random for fresh draws
+---@field drawn opsh.Drawn[]
+---@field tensors any[] as they were drawn
+---@field options table<any, opsh.TensorOptions> by tensor
+---@field counts table<string, integer> by line or name
+---@field product number of the sizes so far
+---@field elements number so far
 ---@field previous? opsh.Tensor
 local Draw = {}
 Draw.__index = Draw
 
-local LARGEST_SIZE, USUAL_PRODUCT = 5000, 6000
-local SIZE_FIELDS = { min = "number", max = "number" }
-local TENSOR_FIELDS = { min = "number", max = "number", special = "boolean", dtype = "string" }
+local SIZE_FIELDS = { min = "number", max = "number", multiple = "number", name = "string" }
+local SHAPE_FIELDS = { min_rank = "number", max_rank = "number", min = "number", max = "number" }
+local TENSOR_FIELDS = { min = "number", max = "number", special = "boolean|table", dtype = "string", map = "function" }
+local USUAL_MOST_RANK = 4
+local NO_OPTIONS = {}
 
----@param dtype string
----@param seed string
----@param style integer
+---@param recipe opsh.Recipe
+---@param setting opsh.DrawSetting
 ---@return opsh.Draw
-function draw.new(dtype, seed, style)
-  local structure, random = tensors.random(seed), tensors.random(seed .. " " .. style)
-  local g = { dtype = dtype, structure = structure, random = random, style = style, budget = math.huge }
-  g.ranges, g.product = {}, 1
-  return setmetatable(g, Draw)
+function draw.new(recipe, setting)
+  return setmetatable({
+    dtype = recipe.dtype,
+    style = recipe.style,
+    random = tensors.random(recipe.seed .. " " .. recipe.style),
+    structure = tensors.random(recipe.seed),
+    recipe = recipe,
+    setting = setting,
+    drawn = {},
+    tensors = {},
+    options = {},
+    counts = {},
+    product = 1.0,
+    elements = 0.0,
+  }, Draw)
+end
+
+---The nearest value of a range, looking upwards first.
+---@param range { low: integer, high: integer, step: integer }
+---@param value integer
+---@return integer
+function draw.snap(range, value)
+  local step = range.step
+  return math.max(range.low, math.min(step > 1 and (value + step - 1) // step * step or value, range.high))
+end
+
+---@param g opsh.Draw
+---@param kind string
+---@param name? string
+---@return string
+local function key_of(g, kind, name)
+  local site = name or kind .. " at " .. (debug.getinfo(3, "l") or { currentline = 0 }).currentline
+  local count = (g.counts[site] or 0) + 1
+  g.counts[site] = count
+  return count == 1 and site or site .. " #" .. count
+end
+
+---@param g opsh.Draw
+---@param range opsh.Drawn without its value
+---@param fresh fun(g: opsh.Draw, range: opsh.Drawn): integer
+---@return integer
+local function record(g, range, fresh)
+  range.value = draw.snap(range, g.recipe.draws[range.key] or fresh(g, range))
+  table.insert(g.drawn, range)
+  return range.value
+end
+
+---@param g opsh.Draw
+---@param range opsh.Drawn
+---@return integer
+local function fresh_int(g, range)
+  local chance, any = g.structure:uniform(), g.structure:int(range.low, range.high)
+  return (chance < 0.12 or g.recipe.scale == "least") and range.low or chance > 0.88 and range.high or any
+end
+
+---@param g opsh.Draw
+---@param range opsh.Drawn
+---@return integer
+local function fresh_choice(g, range)
+  return g.structure:int(range.low, range.high)
+end
+
+---@param g opsh.Draw
+---@param range opsh.Drawn
+---@return integer
+local function fresh_size(g, range)
+  local known = g.setting.ranges and g.setting.ranges[range.key] or range
+  local low, high, step = math.max(range.low, known.low), math.min(range.high, known.high), known.step
+  local size = edges.pick(g.structure, g.recipe.scale or "small", g.product) * step
+  if size < low then
+    return low + math.max(size - step, 0)
+  elseif size > high and low <= high then
+    return low + g.structure:int(0, (high - low) // step) * step
+  end
+  return size
+end
+
+---@param g opsh.Draw
+---@param key string
+---@param count integer
+---@return integer from 1 to count
+local function choice(g, key, count)
+  return record(g, { key = key, kind = "choice", low = 1, high = count, step = 1, value = 1 }, fresh_choice)
 end
 
 ---Both ends are included, and favoured.
@@ -49,8 +171,15 @@ end
 ---@param high integer
 ---@return integer
 function Draw:int(low, high)
-  local chance, any = self.structure:uniform(), self.structure:int(low, high)
-  return math.tointeger(chance < 0.12 and low or chance > 0.88 and high or any) --[[@as integer]]
+  local from, to = math.type(low) and math.tointeger(low), math.type(high) and math.tointeger(high)
+  if not (from and to and from <= to) then
+    source.raise(nil, "g:int needs whole numbers with low <= high, got %s and %s", low, high)
+  end
+  return record(
+    self,
+    { key = key_of(self, "int"), kind = "int", low = from, high = to, step = 1, value = 0 },
+    fresh_int
+  )
 end
 
 ---@generic T
@@ -60,116 +189,159 @@ function Draw:choose(list)
   if type(list) ~= "table" or #list == 0 then
     source.raise(nil, "g:choose takes a list of at least one choice")
   end
-  return list[self.structure:int(1, #list)]
+  return list[choice(self, key_of(self, "choice"), #list)]
 end
 
----@param range? { min?: integer, max?: integer }
+---@param rule? { min?: integer, max?: integer, multiple?: integer, name?: string }
 ---@return integer
-function Draw:size(range)
-  fields.check(range or {}, SIZE_FIELDS, "g:size")
-  local low = math.tointeger(range and range.min or 0)
-  local high = math.tointeger(range and range.max or math.max(LARGEST_SIZE, (low or 0) + 64))
-  if not (low and high and 0 <= low and low <= high) then
-    source.raise(nil, "g:size needs whole numbers with 0 <= min <= max")
+function Draw:size(rule)
+  rule = rule or NO_OPTIONS
+  fields.check(rule, SIZE_FIELDS, "g:size")
+  local low, high, step = shapes.range(rule)
+  if not low then
+    source.raise(nil, "g:size needs whole numbers with 0 <= min <= max, and a `multiple` between them")
   end
   ---@cast low integer
-  ---@cast high integer
-  table.insert(self.ranges, { low, high })
-  local size = self.sizes and self.sizes(#self.ranges, low, high)
-  if not size then
-    local affordable = edges.between(low, math.min(high, USUAL_PRODUCT // self.product, self:choose { 9, 40, 300 }))
-    size = #affordable > 0 and self:choose(affordable) or low
-  end
-  size = math.max(low, math.min(size, high))
+  local range = { key = key_of(self, "size", rule.name), kind = "size", low = low, step = step }
+  range.high = high or draw.UNBOUNDED // step * step
+  local size = record(self, range, fresh_size)
   self.product = self.product * math.max(size, 1)
   return size
 end
 
+---Whether to give an optional input.
+---@param slot string
+---@return boolean
+function Draw:has(slot)
+  fields.check_word(slot, fields.names(self.setting.op.inputs), "input")
+  local pattern = self.setting.fixed.shapes[slot]
+  if pattern ~= nil then
+    return pattern ~= false
+  end
+  return choice(self, key_of(self, "choice", slot), 2) == 2
+end
+
+---An attribute's value: the one that the kernel or the sweep fixes, or else a fresh one.
+---@param name string
+---@param how? any[]|fun(): any its choices, or a function that draws it; by default its declared `choices`
+---@return any
+function Draw:attr(name, how)
+  local attrs = self.setting.op.attrs
+  fields.check_word(name, fields.names(attrs), "attribute")
+  local attr, value = attrs[fields.index_of(fields.names(attrs), name)], self.setting.fixed.attrs[name]
+  if value == nil then
+    value = (self.recipe.forced or NO_OPTIONS)[name]
+  end
+  how = how or attr.choices or { attr.default }
+  if value == nil and type(how) == "function" then
+    return how()
+  elseif value == nil then
+    value = how[choice(self, key_of(self, "choice", name), math.max(#how, 1))]
+  end
+  return type(value) == "table" and fields.merge(value) or value
+end
+
+---@param slot string
+---@param low integer
+---@param high integer
+---@return integer the rank that the kernel's `shapes` give the slot, if it is at least `low`; or else a fresh one
+function Draw:rank(slot, low, high)
+  local pattern = self.setting.fixed.shapes[slot]
+  if pattern and pattern[1] ~= shapes.LEADING and #pattern >= low then
+    return #pattern
+  end
+  local key = key_of(self, "choice", slot .. " rank")
+  return record(self, { key = key, kind = "choice", low = low, high = high, step = 1, value = 0 }, fresh_choice)
+end
+
+---A shape of any rank. Its sizes are named from the last one, which is thus the same draw at every rank.
+---@param slot string
+---@param rule? { min_rank?: integer, max_rank?: integer, min?: integer, max?: integer }
+---@return integer[]
+function Draw:shape(slot, rule)
+  rule = rule or NO_OPTIONS
+  fields.check(rule, SHAPE_FIELDS, "g:shape")
+  local shape, rank = {}, self:rank(slot, rule.min_rank or 1, rule.max_rank or USUAL_MOST_RANK)
+  for back = 1, rank do
+    table.insert(shape, 1, self:size { min = rule.min, max = rule.max, name = slot .. " -" .. back })
+  end
+  return shape
+end
+
+---A shape that broadcasts to `shape`: often the same, or else with some axes 1 or leading ones missing.
+---@param slot string
+---@param shape integer[]
+---@param least_rank? integer
+---@return integer[]
+function Draw:broadcast(slot, shape, least_rank)
+  local pattern, own = self.setting.fixed.shapes[slot], {}
+  local is_fixed = pattern and pattern[1] ~= shapes.LEADING
+  if not is_fixed and choice(self, key_of(self, "choice", slot .. " broadcasts"), 2) == 1 then
+    return fields.merge(shape)
+  end
+  local rank = math.min(self:rank(slot, least_rank or 0, #shape), #shape)
+  for back = 1, rank do
+    local is_one
+    if is_fixed then
+      is_one = pattern[#pattern - back + 1] == 1
+    else
+      is_one = choice(self, key_of(self, "choice", slot .. " stretches -" .. back), 2) == 2
+    end
+    table.insert(own, 1, is_one and 1 or shape[#shape - back + 1])
+  end
+  return own
+end
+
+---@param g opsh.Draw
 ---@param shape integer[]
 ---@param dtype string
----@param options table
+---@param options opsh.TensorOptions
 ---@return opsh.Tensor
-function Draw:integers(shape, dtype, options)
-  local info, random = values.DTYPES[dtype], self.random
-  if dtype == "bool" then
-    return random:rand(shape):lt(({ 0.5, 0.05, 0.95, 0, 1 })[(self.style - 1) % 5 + 1])
-  elseif not (options.min or options.max) and self.style % 3 ~= 2 then
-    return self.style % 3 == 1 and random:bits(shape, dtype)
-      or ties.gather(ties.pool(dtype), ties.pick(random, shape, ties.pool(dtype)))
+local function elements(g, shape, dtype, options)
+  local recipe, number = g.recipe, #g.tensors + 1
+  -- Each tensor has a stream of its own, so it keeps its values when another draw changes.
+  local seed = ("%s %d %d %s"):format(recipe.seed, recipe.style, number, recipe.varied == number)
+  local random, reused = tensors.random(seed), g.setting.reuse and g.setting.reuse(number, shape, dtype)
+  if reused then
+    return fill.confine(random, reused, options)
+  elseif recipe.first_code and dtype == recipe.dtype then
+    return fill.codes(random, shape, dtype, options, recipe.first_code, number)
   end
-  local low = math.ceil(math.max(options.min or info.min, info.min))
-  local high = math.floor(math.min(options.max or info.max, info.max, math.maxinteger - 1))
-  if shape[1] and tensors.empty(shape, "bool"):numel() == 0 then
-    return tensors.zeros(shape, dtype)
-  elseif self.style % 3 == 2 then
-    -- A few small values, for ties.
-    local centre = math.max(low, math.min(0, high))
-    low, high = math.max(low, centre - 3), math.min(high, centre + 3)
-  end
-  local drawn, chance = random:randint(low, high + 1, shape, dtype), random:rand(shape)
-  return tensors.where(
-    chance:lt(0.05),
-    tensors.full({}, low, dtype),
-    tensors.where(chance:gt(0.95), tensors.full({}, high, dtype), drawn)
-  )
-end
-
----A later tensor may take another style, or lie close to the one before it, where differences cancel.
----@param shape integer[]
----@param dtype string
----@return opsh.Tensor float64
-function Draw:reals(shape, dtype)
-  local random, previous, style = self.random, self.previous, (self.style - 1) % #floats.STYLES + 1
-  local chance = previous and self.style > 1 and random:uniform() or 1
-  if previous and chance < 0.25 and values.shape_text(previous:shape()) == values.shape_text(shape) then
-    local closeness = values.DTYPES[dtype].unit ^ 0.5
-    return previous * (1 + tensors.where(random:rand(shape):lt(0.3), 0, random:randn(shape) * closeness))
-  elseif chance < 0.5 then
-    style = random:uniform() < 0.5 and 1 or random:int(1, #floats.STYLES)
-  end
-  return floats.STYLES[style](random, shape, dtype)
-end
-
----@param drawn opsh.Tensor
----@param options table
----@return opsh.Tensor
-function Draw:with_specials(drawn, options)
-  local random, shape, specials = self.random, drawn:shape(), {}
-  for _, value in ipairs(floats.specials(drawn:dtype())) do
-    local is_outside = value < (options.min or -math.huge) or value > (options.max or math.huge)
-    specials[#specials + 1] = not is_outside and value or nil
-  end
-  -- Often just one kind, and few, so that a NaN does not drown everything else in its row.
-  local pool =
-    tensors.construct(nil, random:uniform() < 0.6 and { specials[random:int(1, #specials)] } or specials, drawn:dtype())
-  local share = random:uniform() < 0.5 and 0.2 or 0.5 / math.max(shape[#shape] or 1, 1)
-  return tensors.where(random:rand(shape):lt(share), ties.gather(pool, random:randint(0, pool:numel(), shape)), drawn)
+  local filling = { random = random, style = recipe.style, special = recipe.special, previous = g.previous }
+  local drawn = fill.tensor(filling, shape, dtype, options)
+  g.previous = filling.previous
+  return drawn
 end
 
 ---@param shape integer[]
----@param options? { min?: number, max?: number, special?: boolean, dtype?: string }
+---@param options? opsh.TensorOptions
 ---@return opsh.Tensor
 function Draw:tensor(shape, options)
-  options = options or {}
+  options = options or NO_OPTIONS
   fields.check(options, TENSOR_FIELDS, "g:tensor")
-  local dtype, count = options.dtype or self.dtype, 1.0
-  fields.check_word(dtype, tensors.dtypes, "dtype")
+  local dtype, setting = options.dtype or self.dtype, self.setting
+  if not values.DTYPES[dtype] then
+    fields.check_word(dtype, tensors.dtypes, "dtype")
+  end
   shape = type(shape) == "table" and shape or { shape }
-  for _, size in ipairs(shape) do
-    count = count * size
-  end
-  self.budget = self.budget - count
-  if self.budget < 0 then
-    error(draw.TOO_LARGE)
-  elseif count > 0 and options.min and options.max and not (options.min <= options.max) then
+  local count = fill.count(shape)
+  if count > 0 and options.min and options.max and not (options.min <= options.max) then
     source.raise(nil, "g:tensor needs min <= max, got %s and %s", options.min, options.max)
-  elseif values.DTYPES[dtype].kind ~= "float" then
-    return self:integers(shape, dtype, options)
   end
-  self.previous = self:reals(shape, dtype)
-  local drawn = floats.confine(self.previous, self.random, options.min, options.max, dtype)
-  return options.special and self.style > 1 and self.random:uniform() < 0.6 and self:with_specials(drawn, options)
-    or drawn
+  local drawn = setting.stand_in and setting.stand_in(shape, dtype)
+  if not drawn then
+    self.elements = self.elements + count
+    if self.elements > (setting.most_elements or math.huge) then
+      error(draw.TOO_LARGE)
+    end
+    drawn = elements(self, shape, dtype, options)
+  end
+  table.insert(self.tensors, drawn)
+  if options.map and count > 0 and tensors.is_tensor(drawn) then
+    drawn = options.map(drawn)
+  end
+  self.options[drawn] = options
+  return drawn
 end
 
 ---Gives a tensor one level of LoD, with sequences of random lengths.
@@ -178,17 +350,6 @@ end
 function Draw:with_sequences(rows)
   local cut = self:int(0, rows:size(0))
   return rows:with_lengths { { cut, 0, rows:size(0) - cut } }
-end
-
----@param rank integer
----@param choices integer[]
----@return integer[]
-function Draw:shape(rank, choices)
-  local shape = {}
-  for axis = 1, rank do
-    shape[axis] = self:choose(choices)
-  end
-  return shape
 end
 
 return draw

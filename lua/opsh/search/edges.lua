@@ -49,7 +49,9 @@ edges.LONG = { 32771, 66003 }
 function edges.between(low, high)
   local sizes = {}
   for _, size in ipairs(edges.SIZES) do
-    sizes[#sizes + 1] = size >= low and size <= high and size or nil
+    if size >= low and size <= high then
+      table.insert(sizes, size)
+    end
   end
   return sizes
 end
@@ -71,5 +73,30 @@ edges.PAIRS = {
   { 256, 256 },
   { 259, 261 },
 }
+
+---The sizes from which a fresh draw picks, and the product of a case's sizes past which it picks small ones.
+---@type table<string, { product: number, [integer]: integer }>
+edges.SCALES = {
+  least = { product = math.huge, 0 },
+  one = { product = math.huge, 1 },
+  -- Mostly above 1, so that strides matter.
+  small = { product = 2000, 1, 2, 2, 3, 3, 4, 5 },
+  -- Past one tile, with a tail.
+  ragged = { product = 20000, 5, 7, 9, 11, 13, 15, 17, 19, 27 },
+  -- What fast paths ask for.
+  round = { product = 4000, 1, 1, 4, 8, 8, 16, 16, 32, 64 },
+  mixed = { product = 2000, 1, 1, 2, 3, 4, 5, 7, 8, 8, 9, 16 },
+  any = table.move(edges.SIZES, 2, #edges.between(0, 300), 1, { product = 6000 }),
+}
+
+---@param random opsh.Random
+---@param scale string
+---@param product number of the sizes drawn before
+---@return integer
+function edges.pick(random, scale, product)
+  local sizes = edges.SCALES[scale]
+  local size = sizes[random:int(1, #sizes)]
+  return product * size > sizes.product and math.min(size, random:int(1, 3)) or size
+end
 
 return edges

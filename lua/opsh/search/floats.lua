@@ -1,5 +1,6 @@
 -- Finite floating values in the styles that break kernels. Each style draws in float64 for a given dtype.
 
+local masks = require "opsh.search.masks"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 
@@ -124,6 +125,80 @@ floats.STYLES = {
   scaled(1e-6),
 }
 
+floats.PLAIN = 1
+---Up to this style, neither products nor long sums leave the dtype's range.
+floats.LAST_MODERATE = #floats.STYLES
+
+---@param style opsh.Style
+---@return integer its number
+local function add_style(style)
+  table.insert(floats.STYLES, style)
+  return #floats.STYLES
+end
+
+---@param random opsh.Random
+---@param shape integer[]
+---@return opsh.Tensor
+local function signs(random, shape)
+  return random:randint(0, 2, shape, "float64") * 2 - 1
+end
+
+---@param bounds fun(info: opsh.DTypeInfo): number, number the least and the greatest magnitude
+---@return opsh.Style with every binade between them equally likely
+local function spanning(bounds)
+  return function(random, shape, dtype)
+    local least, greatest = bounds(values.DTYPES[dtype])
+    local fraction = random:rand(shape)
+    return (math.log(least) * (1 - fraction) + math.log(greatest) * fraction):exp() * signs(random, shape)
+  end
+end
+
+floats.WHOLE_RANGE = add_style(spanning(function(info)
+  return 2 * info.unit * info.tiny, info.largest
+end))
+floats.TOP_BINADE = add_style(spanning(function(info)
+  return info.largest / 2, info.largest
+end))
+floats.SUBNORMAL = add_style(spanning(function(info)
+  return 2 * info.unit * info.tiny, 4 * info.tiny
+end))
+
+---Up to these counts, the squares of these integers sum to less than 2^24, so that float32 adds them exactly.
+local INTEGER_POOLS = {
+  { most = 1 << 21, -3, -2, -1, 1, 2, 3 },
+  { most = 3 << 21, -2, -1, 1, 2 },
+  { most = math.huge, -2, -1, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 },
+}
+
+---@param random opsh.Random
+---@param shape integer[]
+---@param count number of the elements that may meet in one sum
+---@return opsh.Tensor
+function floats.integers(random, shape, count)
+  local index = 1
+  while count > INTEGER_POOLS[index].most do
+    index = index + 1
+  end
+  local pool = table.move(INTEGER_POOLS[index], 1, #INTEGER_POOLS[index], 1, {})
+  return tensors.construct(nil, pool, "float64"):take(0, random:randint(0, #pool, shape))
+end
+
+---Small integers, whose sums are exact in any order: one dropped term in a million shows.
+floats.INTEGERS = add_style(function(random, shape)
+  return floats.integers(random, shape, 0)
+end)
+
+---Zeros but for a few values at the ends and at block boundaries: a long sum keeps a tight bound, and still rounds.
+floats.SPARSE = add_style(function(random, shape)
+  return tensors.where(masks.landmarks(shape), random:randn(shape), 0)
+end)
+
+---The same for a sum of exponentials, to which the elements between the peaks add nothing, even in float64.
+floats.BETWEEN_PEAKS = -1024
+floats.PEAKS = add_style(function(random, shape)
+  return tensors.where(masks.landmarks(shape), random:randn(shape), floats.BETWEEN_PEAKS)
+end)
+
 ---@param dtype string
 ---@return number[]
 function floats.specials(dtype)
@@ -171,7 +246,7 @@ function floats.confine(drawn, random, low, high, dtype)
       spread = random:uniform() < 0.3 and anywhere or tensors.where(spread:le(highest), spread, anywhere)
       drawn = random:uniform() < 0.3 and anywhere or drawn
     end
-    drawn = tensors.where(drawn:ge(lowest):minimum(drawn:le(highest)), drawn, spread)
+    drawn = tensors.where(drawn:eq(drawn:clamp(lowest, highest)), drawn, spread)
     local chance = random:rand(shape)
     drawn =
       tensors.where(chance:lt(low and 0.01 or 0), lowest, tensors.where(chance:gt(high and 0.99 or 1), highest, drawn))

@@ -1,189 +1,164 @@
--- Cuts a failing input down, for as long as it keeps failing in the same way.
+-- Shrinks a failing case through its generator's draws, so that every candidate is one that it could have drawn.
+--
+-- Each size is lowered by powers of two, the largest first, which keeps its tail; each other draw is tried at its
+-- simplest. A failure may hang on one element, so `g:tensor` does not draw afresh meanwhile: it gives a corner of the
+-- tensor that failed, confined to the range that it is now asked for.
 
-local check = require "opsh.core.check"
+local cut = require "opsh.search.cut"
+local draw = require "opsh.search.draw"
 local fields = require "opsh.fields"
-local system = require "opsh.core.system"
-local tensors = require "opsh.core.tensor"
-local values = require "opsh.values"
+local steer = require "opsh.search.steer"
 
 local shrink = {}
 
----@alias opsh.Try fun(inputs: opsh.Values): boolean
+---Larger tensors are saved to a file and not read, so plainer values would not help.
+local MOST_SIMPLIFIED = 4096
 
--- The count makes shrinking repeatable; the time stops it where attempts are slow, as after a hang.
-local MOST_ATTEMPTS = 400
+---@class opsh.Shrinking
+---@field space opsh.Space
+---@field sketch opsh.Sketch the smallest case that fails so far
+---@field kept opsh.Tensor[] the tensors that it drew
+---@field still_fails fun(inputs: opsh.Values, attrs: opsh.Attrs, cost: number): boolean
+---@field is_spent fun(): boolean
+---@field tried table<string, boolean>
 
----@class opsh.Axis
----@field slot string
----@field axis integer
-
----Axes that may have to change together: all of one size, those at one position, then each alone.
----@param inputs opsh.Values
----@return { size: integer, [integer]: opsh.Axis }[] largest first
-local function axis_groups(inputs)
-  local groups, by_key = {}, {}
-  for _, slot in ipairs(fields.sorted_keys(inputs)) do
-    local shape = tensors.is_tensor(inputs[slot]) and inputs[slot]:shape() or {}
-    for position, size in ipairs(shape) do
-      local is_matrix = position > #shape - 2 and shape[#shape - 1] == shape[#shape]
-      for _, key in
-        ipairs(size > 1 and { "", "from " .. position, "matrix " .. tostring(is_matrix), slot .. position } or {})
-      do
-        key = size .. key
-        if not by_key[key] then
-          by_key[key] = { size = size, order = #groups }
-          groups[#groups + 1] = by_key[key]
-        end
-        table.insert(by_key[key], { slot = slot, axis = position - 1 })
+---@param kept opsh.Tensor[]
+---@param is_from_end boolean
+---@return function
+local function corners(kept, is_from_end)
+  return function(number, shape, dtype)
+    local old = kept[number]
+    if not old or old:dtype() ~= dtype or old:rank() < #shape then
+      return nil
+    end
+    local missing = old:rank() - #shape
+    for axis = 0, old:rank() - 1 do
+      local size, wanted = old:size(axis), shape[axis - missing + 1] or 1
+      if wanted > size then
+        return nil
+      elseif wanted < size then
+        old = old:slice(axis, is_from_end and size - wanted or 0, is_from_end and size or wanted)
       end
     end
+    return old:reshape(shape)
   end
-  table.sort(groups, function(a, b)
-    return a.size > b.size or a.size == b.size and a.order < b.order
+end
+
+---@param state opsh.Shrinking
+---@param sketch opsh.Sketch
+---@param reuse function
+---@return boolean
+local function try_case(state, sketch, reuse)
+  if state.is_spent() then
+    return false
+  end
+  local inputs, attrs, g = state.space:realize(sketch.recipe, { reuse = reuse })
+  if not (inputs and state.still_fails(inputs, attrs, sketch.cost)) then
+    return false
+  end
+  state.sketch, state.kept = sketch, g.tensors
+  return true
+end
+
+---@param sketch opsh.Sketch
+---@return number a measure that every accepted step lowers, so that shrinking ends
+local function weight(sketch)
+  local total = sketch.elements
+  for _, drawn in ipairs(sketch.drawn) do
+    total = total + math.abs(drawn.value - (drawn.kind == "int" and draw.snap(drawn, 0) or drawn.low) * 1.0) / 2
+  end
+  return total
+end
+
+---@param state opsh.Shrinking
+---@param key string
+---@param value integer
+---@return boolean
+local function try_draw(state, key, value)
+  local space = state.space
+  local sketch = not state.is_spent() and space:sketch(steer.with_draw(state.sketch, key, value))
+  sketch = sketch and steer.repair(space, sketch, { seed = "", pins = { [key] = value } })
+  if not (sketch and steer.fits(sketch) and weight(sketch) < weight(state.sketch)) then
+    return false
+  end
+  local signature = steer.signature(sketch)
+  if state.tried[signature] then
+    return false
+  end
+  state.tried[signature] = true
+  return try_case(state, sketch, corners(state.kept, false))
+    or sketch.elements < state.sketch.elements and try_case(state, sketch, corners(state.kept, true))
+end
+
+---@param state opsh.Shrinking
+---@param drawn opsh.Drawn
+---@return boolean
+local function lower(state, drawn)
+  local key = drawn.key
+  -- An empty tensor fails in other ways, so a size that is not 0 stays above it.
+  local target = drawn.kind == "choice" and drawn.low or draw.snap(drawn, drawn.kind == "size" and 1 or 0)
+  if drawn.value == target or drawn.kind == "size" and drawn.value == 0 then
+    return false
+  elseif try_draw(state, key, target) then
+    return true
+  end
+  local distance, sign = math.abs(drawn.value * 1.0 - target), drawn.value > target and 1 or -1
+  local length, has_shrunk = 1 << math.min(math.floor(math.log(distance, 2)), 62), false
+  while length >= drawn.step do
+    local value = state.sketch.recipe.draws[key]
+    if value and (value - target) * sign > length and try_draw(state, key, value - sign * length) then
+      has_shrunk = true
+    end
+    length = length // 2
+  end
+  return has_shrunk
+end
+
+---The largest size first, since that makes all later attempts cheaper; then the choices.
+---@param sketch opsh.Sketch
+---@return string[]
+local function keys_in_order(sketch)
+  local order, rank = {}, {}
+  for i, drawn in ipairs(sketch.drawn) do
+    order[i], rank[drawn.key] = drawn.key, (drawn.kind == "size" and drawn.value or 0) - i / 1000
+  end
+  table.sort(order, function(a, b)
+    return rank[a] > rank[b]
   end)
-  return groups
+  return order
 end
 
----@param inputs opsh.Values
----@param group opsh.Axis[]
----@param from integer
----@param to integer
----@return opsh.Values
-local function sliced(inputs, group, from, to)
-  local cut = fields.merge(inputs)
-  for _, member in ipairs(group) do
-    cut[member.slot] = cut[member.slot]:slice(member.axis, from, to)
-  end
-  return cut
-end
-
----@param inputs opsh.Values
----@param try opsh.Try
----@return boolean
-local function cut_axes(inputs, try)
-  for _, group in ipairs(axis_groups(inputs)) do
-    local size = group.size
-    -- Keeping a multiple of a block in the cut keeps the same tail.
-    local cut = 1 << math.floor(math.log(size - 1, 2))
-    if try(sliced(inputs, group, 0, 1)) or try(sliced(inputs, group, size - 1, size)) then
-      return true
-    end
-    while cut > 0 do
-      if try(sliced(inputs, group, 0, size - cut)) or try(sliced(inputs, group, cut, size)) then
-        return true
-      end
-      cut = cut // 2
-    end
-  end
-  return false
-end
-
----Drops an axis of size 1 from every input that has it; failing that, folds the last two axes into one.
----@param inputs opsh.Values
----@param try opsh.Try
----@return boolean
-local function lower_rank(inputs, try)
-  for _, position in ipairs { 1, 2, "fold" } do
-    local lowered = {}
-    for slot, value in pairs(inputs) do
-      local shape = tensors.is_tensor(value) and value:shape() or {}
-      if position == "fold" and #shape > 2 then
-        local last = table.remove(shape)
-        shape[#shape] = shape[#shape] * last
-      elseif shape[position] == 1 and #shape > 1 then
-        table.remove(shape, position --[[@as integer]])
-      end
-      lowered[slot] = tensors.is_tensor(value) and #shape < value:rank() and value:reshape(shape) or value
-    end
-    if try(lowered) then
-      return true
-    end
-  end
-  return false
-end
-
----@param leaf opsh.Tensor
----@param may_leave_range boolean
----@return opsh.Tensor[] plainer values, the plainest first
-local function plainer(leaf, may_leave_range)
-  local candidates, wide = {}, leaf:to "float64"
-  local counting = tensors.arange(leaf:numel()):reshape(leaf:shape()) + 1
-  candidates[1] = may_leave_range and leaf:dtype() ~= "bool" and counting - (counting / 100):floor() * 100 or nil
-  if values.is_float(leaf) then
-    wide = tensors.where(wide:isnan(), 0 / 0, wide)
-    local finite = tensors.where(wide:isfinite(), wide, 0)
-    for _, factor in ipairs { 1, 10, 1000 } do
-      -- A user's generator may have kept its values inside a domain.
-      local rounded = (wide * factor):round() / factor
-      local is_inside = may_leave_range or rounded:sign():eq(wide:sign()):maximum(wide:isnan()):all()
-      candidates[#candidates + 1] = is_inside and finite:abs():max() < 1e4 and rounded or nil
-    end
-    candidates[#candidates + 1] = wide
-  end
-  return candidates
-end
-
----@param inputs opsh.Values
----@param try opsh.Try
----@param may_leave_range boolean
-local function simplify_values(inputs, try, may_leave_range)
-  inputs = fields.merge(inputs)
-  for _, slot in ipairs(fields.sorted_keys(inputs)) do
-    local leaf = inputs[slot]
-    for _, candidate in ipairs(tensors.is_tensor(leaf) and leaf:numel() > 0 and plainer(leaf, may_leave_range) or {}) do
-      local changed = fields.merge(inputs, { [slot] = values.with_lod_of(candidate:to(leaf:dtype()), leaf) })
-      if try(changed) then
-        inputs = changed
+---@param state opsh.Shrinking
+local function simplify_values(state)
+  for number = 1, #state.kept do
+    local leaf = state.kept[number]
+    local is_small = leaf:numel() > 0 and leaf:numel() <= MOST_SIMPLIFIED
+    for _, candidate in ipairs(is_small and cut.plainer(leaf, false) or {}) do
+      if try_case(state, state.sketch, corners(fields.merge(state.kept, { [number] = candidate }), false)) then
         break
       end
     end
   end
 end
 
----@param inputs opsh.Values
----@return string
-local function identity(inputs)
-  local parts = {}
-  for _, slot in ipairs(fields.sorted_keys(inputs)) do
-    for _, leaf in ipairs(values.leaves(inputs[slot])) do
-      local lengths = leaf:lengths()
-      parts[#parts + 1] = values.describe(leaf) .. check.digest(leaf) .. table.concat(lengths and lengths[1] or {}, ",")
-    end
-  end
-  return table.concat(parts)
-end
-
----@param op opsh.Operator
----@param inputs opsh.Values
----@param still_fails opsh.Try
----@param seconds number
----@return opsh.Values the last inputs that failed
-function shrink.inputs(op, inputs, still_fails, seconds)
-  local attempts, deadline, tried = 0, system.clock() + seconds, { [identity(inputs)] = true }
-  local function try(candidate)
-    if attempts >= MOST_ATTEMPTS or system.clock() > deadline then
-      return false
-    end
-    local key = identity(candidate)
-    if tried[key] then
-      return false
-    end
-    tried[key], attempts = true, attempts + 1
-    local fails = still_fails(candidate)
-    inputs = fails and candidate or inputs
-    return fails
-  end
-  local own = op:get_rules().shrink
+---Calls `still_fails` on smaller and plainer cases, and goes on from each for which it is true.
+---@param space opsh.Space
+---@param recipe opsh.Recipe
+---@param drawn opsh.Tensor[] the tensors that the recipe drew
+---@param still_fails fun(inputs: opsh.Values, attrs: opsh.Attrs, cost: number): boolean
+---@param is_spent fun(): boolean
+function shrink.draws(space, recipe, drawn, still_fails, is_spent)
+  local sketch = assert(space:sketch(recipe))
+  local state = { space = space, sketch = sketch, kept = drawn, still_fails = still_fails, is_spent = is_spent }
+  state.tried = {}
   repeat
-    local has_shrunk = own and own(inputs, try)
-      or not own and (cut_axes(inputs, try) or op.folder and lower_rank(inputs, try))
+    local has_shrunk = false
+    for _, key in ipairs(keys_in_order(state.sketch)) do
+      local current = steer.find(state.sketch, key)
+      has_shrunk = current and lower(state, current) or has_shrunk
+    end
   until not has_shrunk
-  if not own then
-    attempts = math.min(attempts, MOST_ATTEMPTS - 20)
-    -- The slots of a gradient operator belong together, so their values are not replaced.
-    simplify_values(inputs, try, op.folder ~= nil and not op.name:find "_grad$")
-  end
-  return inputs
+  simplify_values(state)
 end
 
 return shrink

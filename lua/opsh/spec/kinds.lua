@@ -106,24 +106,75 @@ kinds.infers = {
 
 kinds.golden = { schema = { inputs = INPUTS }, validate = need_reference, is_fixed = true }
 
+---@param case opsh.Case
+local function check_sweep_sizes(case)
+  for name, list in pairs(case.given.sizes or {}) do
+    local is_valid = type(list) == "table" and #list > 0
+    for _, size in ipairs(is_valid and list or {}) do
+      is_valid = is_valid and math.type(size) ~= nil and math.tointeger(size) ~= nil and size >= 0
+    end
+    if not is_valid then
+      refuse(case, "`sizes` lists whole numbers by name, such as { K = { 4096, 11008 } }; %s does not", name)
+    end
+  end
+end
+
+---Why a sweep's `attrs` and `sizes` leave it nothing to check on a kernel.
+---@param case opsh.Case
+---@param kernel opsh.Kernel
+---@return string?
+local function find_conflict(case, kernel)
+  local domain, shapes, op = require "opsh.op.domain", require "opsh.op.shapes", case.operator
+  local own, misfits = domain.of(op, kernel), {}
+  for _, name in ipairs(fields.sorted_keys(case.given.attrs or {})) do
+    if own.attrs[name] ~= nil then
+      domain.match_attr(name, own.attrs[name], case.given.attrs[name], misfits)
+    end
+  end
+  for _, name in ipairs(fields.sorted_keys(case.given.sizes or {})) do
+    for _, size in ipairs(case.given.sizes[name]) do
+      shapes.limit(name, own.sizes[name] or {}, math.tointeger(size), misfits)
+    end
+  end
+  return misfits[1] and ("for kernel '%s', %s"):format(kernel.name, misfits[1].why)
+end
+
 kinds.sweep = {
-  schema = { dtypes = "table", largest = "number" },
+  schema = { dtypes = "table", largest = "number", sizes = "table", against = "string" },
   validate = function(case)
+    local given = case.given
     need_reference(case)
     if not case.operator.folder and not case.operator.rules.generate then
-      refuse(case, "operator %s needs a `generate` function to be swept", case.op)
+      refuse(case, "operator %s needs a `generate` function, or the `shapes` of all its inputs, to be swept", case.op)
+    elseif given.dtypes and #given.dtypes == 0 then
+      refuse(case, "an empty `dtypes` checks nothing")
+    elseif given.largest and not (given.largest >= 1) then
+      refuse(case, "`largest` must be at least 1, got %s", given.largest)
     end
-    for _, dtype in ipairs(case.given.dtypes or {}) do
+    for _, dtype in ipairs(given.dtypes or {}) do
       fields.check_word(dtype, case.operator.dtypes, ("dtype of %s:"):format(case.op), case)
     end
+    if given.attrs then
+      require("opsh.op.domain").check_attrs(case.operator, given.attrs, ('sweep "%s":'):format(case.name))
+    end
+    check_sweep_sizes(case)
   end,
   takes = function(case, kernel)
+    local against = case.given.against
     for _, dtype in ipairs(case.given.kernel and case.given.dtypes or {}) do
       if not require("opsh.op.kernel").takes_dtype(kernel, case.operator, dtype) then
         refuse(case, "%s is not among the dtypes of kernel '%s'", dtype, kernel.name)
       end
     end
-    return kernel.name == "reference" and "the reference would be compared with itself" or nil
+    if against then
+      fields.check_word(against, fields.names(registry.kernels(case.operator)), "kernel", case)
+    end
+    if kernel.name == "reference" then
+      return "the reference would be compared with itself"
+    elseif kernel.name == against then
+      return "it would be compared with itself"
+    end
+    return find_conflict(case, kernel)
   end,
 }
 

@@ -12,7 +12,7 @@ local verdicts = {}
 ---@field counterexample? { op: string, inputs: opsh.Values, attrs?: opsh.Attrs } where a sweep failed
 ---@field biases? table<string, opsh.Bias[]> see check/bias.lua
 ---@field seconds? number
----@field counts? opsh.Counts of a part of a sweep
+---@field tally? opsh.Tally of a part of a sweep
 
 ---@return opsh.Verdict
 function verdicts.passed()

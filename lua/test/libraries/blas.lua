@@ -17,7 +17,7 @@ local function sweep_routine(name, definition, run)
   operator(name)(definition)
   kernel(name) { name = "blas", run = run }
   spec(name)
-  sweep "BLAS" {}
+  sweep "BLAS" { largest = 300 }
 end
 
 local function scalar()

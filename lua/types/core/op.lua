@@ -18,6 +18,7 @@
 ---@field help? string
 ---@field type "int"|"ints"|"bool"|"float"|"string"
 ---@field default any nil if it is required
+---@field choices? any[] the values to sweep
 
 ---@class opsh.Descriptor
 ---@field name string

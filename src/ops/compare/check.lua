@@ -19,7 +19,7 @@ local function operands(g, x_shape, y_shape, axis, y_index)
   return { X = ties.gather(pool, x), Y = ties.gather(pool, y) }, { axis = axis }
 end
 
----@param add_shapes fun(x: integer[], y: integer[], axis: integer, options?: opsh.TrialOptions)
+---@param add_shapes fun(x: integer[], y: integer[], axis: integer, options?: opsh.ExampleOptions)
 local function add_sizes(add_shapes)
   local edges = require "opsh.search.edges"
   for i, size in ipairs(edges.SIZES) do
@@ -42,7 +42,7 @@ local function add_sizes(add_shapes)
 end
 
 ---Every way in which Y can cover some axes of X, at every `axis`.
----@param add_shapes fun(x: integer[], y: integer[], axis: integer, options?: opsh.TrialOptions)
+---@param add_shapes fun(x: integer[], y: integer[], axis: integer, options?: opsh.ExampleOptions)
 ---@param x_shape integer[]
 local function add_broadcasts(add_shapes, x_shape)
   for first = 1, #x_shape do
@@ -58,8 +58,8 @@ local function add_broadcasts(add_shapes, x_shape)
   end
 end
 
----@param add opsh.AddTrial
-local function trials(add)
+---@param add opsh.AddExample
+local function examples(add)
   local function add_shapes(x_shape, y_shape, axis, options)
     options = options or { style = 1 }
     options.size = math.max(0, table.unpack(x_shape))
@@ -99,9 +99,16 @@ local function trials(add)
   end
 end
 
+---@param g opsh.Draw
+---@return opsh.Values
+local function generate(g)
+  local shape = g:shape("X", { max_rank = 3 })
+  return { X = g:tensor(shape, { special = true }), Y = g:tensor(g:broadcast("Y", shape), { special = true }) }
+end
+
 ---@type table<string, opsh.Rules>
 local rules = {}
 for _, name in ipairs { "less_than", "less_equal", "equal", "not_equal", "greater_than", "greater_equal" } do
-  rules[name] = { trials = trials }
+  rules[name] = { generate = generate, examples = examples }
 end
 return rules

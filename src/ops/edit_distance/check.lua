@@ -59,8 +59,8 @@ local function random_lengths(g, batch, shortest, longest)
   return lengths
 end
 
----@param add opsh.AddTrial
-local function trials(add)
+---@param add opsh.AddExample
+local function examples(add)
   local edges, variant = require "opsh.search.edges", 0
   local function add_lengths(lengths, options)
     variant = variant + 1
@@ -181,5 +181,19 @@ local function shrink(inputs, try)
   return #pairs <= 4 and shorten(pairs, try_pairs) or try_pairs(renumbered(pairs))
 end
 
+---The padded layout, with few tokens so that many alignments tie.
+---@param g opsh.Draw
+---@return opsh.Values, opsh.Attrs
+local function generate(g)
+  local normalized, batch, inputs = g:attr("normalized", { false, true }), g:size { name = "Batch" }, {}
+  for _, slot in ipairs { "Hyps", "Refs" } do
+    local shortest = normalized and slot == "Refs" and 1 or 0
+    local width = g:size { name = slot .. "Width", min = shortest }
+    inputs[slot] = g:tensor({ batch, width }, { dtype = "int64", min = 0, max = 3 })
+    inputs[slot .. "Length"] = g:tensor({ batch }, { dtype = "int64", min = shortest, max = width })
+  end
+  return inputs, { normalized = normalized }
+end
+
 ---@type table<string, opsh.Rules>
-return { edit_distance = { bound = bound, trials = trials, shrink = shrink } }
+return { edit_distance = { bound = bound, generate = generate, examples = examples, shrink = shrink } }

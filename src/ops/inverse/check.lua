@@ -3,6 +3,9 @@
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 
+---Past this order the error bound is too wide to tell much, and the examples take over.
+local LARGEST_DRAWN_ORDER = 160
+
 ---@param sizes opsh.Tensor not negative
 ---@param axis integer the one summed over
 ---@return opsh.Tensor
@@ -57,8 +60,8 @@ local function has_no_zero_line(call)
   return nonzero:any(-1):all() and nonzero:any(-2):all()
 end
 
----Each shape as { leading sizes, n }, with the options of its trial.
----@param visit fun(leading: integer[], n: integer, options: opsh.TrialOptions)
+---Each shape as { leading sizes, n }, with the options of its example.
+---@param visit fun(leading: integer[], n: integer, options: opsh.ExampleOptions)
 ---@param largest_order integer
 local function each_shape(visit, largest_order)
   local edges = require "opsh.search.edges"
@@ -101,7 +104,7 @@ local function batch_of(g, structure, leading, n)
     or structure(g.random, batch, n, g.dtype):reshape(shape):to(g.dtype)
 end
 
----@param add opsh.AddTrial
+---@param add opsh.AddExample
 local function add_singular(add)
   local matrices = require "opsh.ops.inverse.matrices"
   for _, shape in ipairs { { 1, 1 }, { 1, 2 }, { 3, 2 }, { 3, 3 }, { 19, 4 }, { 35, 8 }, { 2, 17 }, { 2, 66 } } do
@@ -117,8 +120,8 @@ local function add_singular(add)
   end
 end
 
----@param add opsh.AddTrial
-local function inverse_trials(add)
+---@param add opsh.AddExample
+local function inverse_examples(add)
   local matrices = require "opsh.ops.inverse.matrices"
   each_shape(function(leading, n, options)
     add(function(g)
@@ -150,8 +153,8 @@ local function inverse_trials(add)
   add_singular(add)
 end
 
----@param add opsh.AddTrial
-local function gradient_trials(add)
+---@param add opsh.AddExample
+local function gradient_examples(add)
   each_shape(function(leading, n, options)
     add(function(g)
       local shape = table.move({ n, n }, 1, 2, #leading + 1, table.move(leading, 1, #leading, 1, {}))
@@ -162,8 +165,19 @@ local function gradient_trials(add)
   end, 259)
 end
 
+---@param g opsh.Draw
+---@return opsh.Values
+local function generate(g)
+  local leading = g:rank("Input", 2, 3) > 2 and { g:size { name = "Batch" } } or {}
+  local n = g:size { name = "N", max = LARGEST_DRAWN_ORDER }
+  local function well_conditioned()
+    return batch_of(g, require("opsh.ops.inverse.matrices").shuffled, leading, n)
+  end
+  return { Input = g:tensor(table.move({ n, n }, 1, 2, #leading + 1, { leading[1] }), { map = well_conditioned }) }
+end
+
 ---@type table<string, opsh.Rules>
 return {
-  inverse = { bound = inverse_bound, may_accept = has_no_zero_line, trials = inverse_trials },
-  inverse_grad = { bound = gradient_bound, trials = gradient_trials },
+  inverse = { bound = inverse_bound, may_accept = has_no_zero_line, generate = generate, examples = inverse_examples },
+  inverse_grad = { bound = gradient_bound, examples = gradient_examples },
 }

@@ -25,7 +25,7 @@ local function axes_of(g, rank, mask)
   return axes
 end
 
----@param add_shape fun(shape: integer[], mask: integer, options?: opsh.TrialOptions)
+---@param add_shape fun(shape: integer[], mask: integer, options?: opsh.ExampleOptions)
 local function add_sizes(add_shape)
   local edges = require "opsh.search.edges"
   for i, size in ipairs(edges.SIZES) do
@@ -48,8 +48,8 @@ local function add_sizes(add_shape)
 end
 
 ---@param slot string
----@return fun(add: opsh.AddTrial)
-local function trials_on(slot)
+---@return fun(add: opsh.AddExample)
+local function examples_on(slot)
   return function(add)
     local function add_shape(shape, mask, options)
       options = options or { style = 1 }
@@ -73,11 +73,14 @@ local function trials_on(slot)
         add_shape(shape, mask, {})
       end
     end
-    for trial = 0, 59 do
+    for number = 0, 59 do
       add(function(g)
-        local rank = 5 + trial % 5
-        local x = elements(g, g:shape(rank, rank > 7 and { 1, 2, 2, 2, 3 } or { 1, 2, 2, 3, 3 }))
-        return { [slot] = x }, { axis = axes_of(g, rank, g.random:int(1, (1 << rank) - 1)) }
+        local rank = 5 + number % 5
+        local shape = {}
+        for axis = 1, rank do
+          shape[axis] = g:choose(rank > 7 and { 1, 2, 2, 2, 3 } or { 1, 2, 2, 3, 3 })
+        end
+        return { [slot] = elements(g, shape) }, { axis = axes_of(g, rank, g.random:int(1, (1 << rank) - 1)) }
       end, { size = 3 })
     end
     for _, axis in ipairs { { 0, 0 }, { 1, -1 }, { -2, 1, 0 }, { 1, 1, 1 } } do
@@ -97,6 +100,16 @@ local function trials_on(slot)
   end
 end
 
+---@param g opsh.Draw
+---@return opsh.Values, opsh.Attrs
+local function generate(g)
+  local shape = g:shape "X"
+  local axis = g:attr("axis", function()
+    return axes_of(g, #shape, g:int(1, (1 << #shape) - 1))
+  end)
+  return { X = g:tensor(shape, { special = true }) }, { axis = axis }
+end
+
 ---@param kernel opsh.Kernel
 ---@return opsh.Kernel
 local function as_gradient(kernel)
@@ -114,6 +127,6 @@ end
 
 ---@type table<string, opsh.Rules>
 return {
-  reverse = { trials = trials_on "X", as_gradient = as_gradient },
-  reverse_grad = { trials = trials_on "dOut" },
+  reverse = { generate = generate, examples = examples_on "X", as_gradient = as_gradient },
+  reverse_grad = { examples = examples_on "dOut" },
 }

@@ -25,7 +25,7 @@ local function gradient_bound(call, expected)
   return { dX = product, dY = { bound = terms * ((rows + 2) * info.unit), atol = rows * product.atol } }
 end
 
----@param visit fun(x: integer[], y: integer[], options: opsh.TrialOptions)
+---@param visit fun(x: integer[], y: integer[], options: opsh.ExampleOptions)
 local function each_shape(visit)
   local edges = require "opsh.search.edges"
   local function both_ways(rows, width, options)
@@ -45,7 +45,7 @@ local function each_shape(visit)
     both_ways(2, size, { style = 6, is_long = true })
     both_ways(size, 2, { is_long = true })
   end
-  for style = 2, #require("opsh.search.floats").STYLES do
+  for style = 2, require("opsh.search.floats").LAST_MODERATE do
     both_ways(3, 5, { style = style })
     both_ways(5, 37, { style = style })
   end
@@ -70,9 +70,9 @@ local function close_together(g, x_shape, y_rows)
   return { X = x:to(g.dtype), Y = y:to(g.dtype) }
 end
 
----@param add opsh.AddTrial
+---@param add opsh.AddExample
 ---@param dtype string
-local function forward_trials(add, dtype)
+local function forward_examples(add, dtype)
   each_shape(function(x_shape, y_shape, options)
     add(function(g)
       local x = g:tensor(x_shape)
@@ -103,8 +103,8 @@ local function forward_trials(add, dtype)
   end, { style = 1 })
 end
 
----@param add opsh.AddTrial
-local function gradient_trials(add)
+---@param add opsh.AddExample
+local function gradient_examples(add)
   each_shape(function(x_shape, y_shape, options)
     add(function(g)
       local inputs, rows = { X = g:tensor(x_shape), Y = g:tensor(y_shape) }, x_shape[1]
@@ -120,8 +120,17 @@ local function gradient_trials(add)
   end)
 end
 
+---@param g opsh.Draw
+---@return opsh.Values
+local function generate(g)
+  local rows, width = g:size { name = "Rows" }, g:size { name = "Width" }
+  -- Squares, and their products with a gradient, stay within float32.
+  local range = { min = -1e12, max = 1e12 }
+  return { X = g:tensor({ rows, width }, range), Y = g:tensor({ g:choose { rows, 1 }, width }, range) }
+end
+
 ---@type table<string, opsh.Rules>
 return {
-  squared_l2_distance = { bound = forward_bound, trials = forward_trials },
-  squared_l2_distance_grad = { bound = gradient_bound, trials = gradient_trials },
+  squared_l2_distance = { bound = forward_bound, generate = generate, examples = forward_examples },
+  squared_l2_distance_grad = { bound = gradient_bound, examples = gradient_examples },
 }

@@ -1,0 +1,118 @@
+-- The cases that one part of a sweep will check, with what they cost and a count of those that were left out.
+
+local costs = require "opsh.search.cost"
+local fields = require "opsh.fields"
+local steer = require "opsh.search.steer"
+
+---@class opsh.Agenda
+---@field subject opsh.Subject
+---@field runs opsh.Recipe[][] the cases of each run one after the other
+---@field spent number
+---@field seen table<string, boolean>
+---@field left_out table<string, integer> by reason
+---@field untried string[] what the report should name as not tried
+---@field unmet string[] what the sweep asked for and cannot have
+local Agenda = {}
+Agenda.__index = Agenda
+
+Agenda.TOO_LARGE = "too large"
+Agenda.NO_TIME = "beyond the sweep's budget"
+
+---@param subject opsh.Subject
+---@return opsh.Agenda
+function Agenda.new(subject)
+  local agenda = { subject = subject, runs = {}, spent = 0, seen = {}, left_out = {}, untried = {}, unmet = {} }
+  return setmetatable(agenda, Agenda)
+end
+
+---@param reason string
+---@param count? integer
+function Agenda:leave_out(reason, count)
+  self.left_out[reason] = (self.left_out[reason] or 0) + (count or 1)
+end
+
+---@param sketch opsh.Sketch
+---@param op opsh.Operator
+---@return integer
+function Agenda.longest_axis(sketch, op)
+  local longest = 0
+  for _, slot in ipairs(op.inputs) do
+    longest = math.max(longest, table.unpack(sketch.shapes[slot.name] or {}))
+  end
+  return longest
+end
+
+---Whether a sketch can be checked at all. If not, it is counted, unless it is the user's `largest` that excludes it.
+---@param space opsh.Space
+---@param sketch? opsh.Sketch
+---@param is_exempt? boolean from `largest`
+---@return boolean
+function Agenda:admits(space, sketch, is_exempt)
+  local reason
+  if not sketch or sketch.elements > 2 * space.MOST_ELEMENTS then
+    reason = Agenda.TOO_LARGE
+  elseif sketch.refusal then
+    reason = "refused by the shape rule"
+  elseif not steer.fits(sketch) then
+    reason = "outside what the kernel takes"
+  elseif space.longest and not is_exempt and Agenda.longest_axis(sketch, space.op) > space.longest then
+    return false
+  end
+  if reason then
+    self:leave_out(reason)
+  end
+  return not reason
+end
+
+---@param sketch opsh.Sketch
+---@param changes? table fields of the recipe
+---@return opsh.Recipe with its cost
+function Agenda:recipe_of(sketch, changes)
+  local recipe = fields.merge(sketch.recipe, { has_gradient = self.subject.has_gradient }, changes)
+  recipe.is_brief = sketch.elements >= costs.BRIEF_ELEMENTS
+  recipe.cost = sketch.cost * (recipe.has_gradient and costs.WITH_GRADIENT or 1)
+  return recipe
+end
+
+---Whether this is the first case with these draws in this style. Cases with patterns differ by their seed too.
+---@param sketch opsh.Sketch
+---@return boolean
+function Agenda:is_new(sketch)
+  local recipe = sketch.recipe
+  local is_seeded = recipe.special or recipe.forced or #sketch.drawn == 0
+  local key = ("%s %d %s %s"):format(recipe.dtype, recipe.style, steer.signature(sketch), is_seeded and recipe.seed)
+  local is_new = not self.seen[key]
+  self.seen[key] = true
+  return is_new
+end
+
+---@param run opsh.Recipe[]
+---@return number its cost
+function Agenda:add(run)
+  local cost = 0
+  for _, recipe in ipairs(run) do
+    cost = cost + (recipe.cost or 0)
+  end
+  table.insert(self.runs, run)
+  self.spent = self.spent + cost
+  return cost
+end
+
+---The cheapest first, so that a failure is found early and small.
+---@return opsh.Recipe[]
+function Agenda:in_order()
+  local order, list = {}, {}
+  for i in ipairs(self.runs) do
+    order[i] = i
+  end
+  table.sort(order, function(a, b)
+    local first, second = self.runs[a][1].cost or 0, self.runs[b][1].cost or 0
+    return first < second or first == second and a < b
+  end)
+  for _, i in ipairs(order) do
+    table.move(self.runs[i], 1, #self.runs[i], #list + 1, list)
+  end
+  return list
+end
+
+return Agenda

@@ -1,0 +1,173 @@
+-- What a generator draws, found by running it: each draw, and the range of it that the kernel takes.
+--
+-- The kernel's range is measured, not derived: a size is wished to be 0, huge and many things between, and the values
+-- that repair leaves give its least, its greatest and, as their common divisor, its step.
+
+local draw = require "opsh.search.draw"
+local fields = require "opsh.fields"
+local steer = require "opsh.search.steer"
+
+local survey = {}
+
+---@class opsh.Range: opsh.Drawn
+---@field context table<string, integer> the choices of a case in which it was drawn
+---@field is_extent? boolean a size that changes a shape, unlike a position
+
+---@class opsh.Survey
+---@field ranges opsh.Range[] in the order of their first use
+---@field usual? opsh.Sketch the cheapest ordinary case; nil if the kernel takes none
+---@field obstacle? string why it takes none
+---@field sizes opsh.Range[] those of the ranges that are sizes, or integers too many to list
+---@field choices opsh.Range[] the others
+---@field has_patterns? boolean it draws masks, indices or special values
+
+local ROUNDS, FORCING_ROUNDS, MOST_OPTIONS = 24, 6, 16
+local STEP_PROBES = { 1, 37, 101, 130, 259, 1027 }
+---Far enough to meet any `max` that the large cases would not meet by themselves.
+local FAR = 1 << 16
+
+---An attribute that the generator cannot be steered to is given its fixed value afterwards.
+---@param space opsh.Space
+local function find_forced(space)
+  local misses = {}
+  for round = 1, next(space.fixed.attrs) and FORCING_ROUNDS or 0 do
+    local sketch, missed = steer.grant(space, { seed = "forcing " .. round }), {}
+    for _, misfit in ipairs(sketch and sketch.misfits or {}) do
+      missed[misfit.attr or ""] = true
+    end
+    for name in pairs(missed) do
+      misses[name] = (misses[name] or 0) + 1
+    end
+  end
+  for name, value in pairs(space.fixed.attrs) do
+    if misses[name] == FORCING_ROUNDS then
+      space.forced[name] = value
+    end
+  end
+end
+
+---@param sketch opsh.Sketch
+---@return table<string, integer>
+local function choices_of(sketch)
+  local choices = {}
+  for _, drawn in ipairs(sketch.drawn) do
+    if drawn.kind ~= "size" then
+      choices[drawn.key] = drawn.value
+    end
+  end
+  return choices
+end
+
+---@param found opsh.Survey
+---@param by_key table<string, opsh.Range>
+---@param sketch opsh.Sketch
+local function add_draws(found, by_key, sketch)
+  for _, drawn in ipairs(sketch.drawn) do
+    local range = by_key[drawn.key]
+    if not range then
+      range = fields.merge(drawn, { context = choices_of(sketch) })
+      by_key[drawn.key] = range
+      table.insert(found.ranges, range)
+    end
+    range.low, range.high = math.min(range.low, drawn.low), math.max(range.high, drawn.high)
+  end
+end
+
+---@param a integer
+---@param b integer
+---@return integer
+local function common_divisor(a, b)
+  return b == 0 and a or common_divisor(b, a % b)
+end
+
+---@param space opsh.Space
+---@param range opsh.Range
+---@param value integer
+---@return opsh.Sketch?
+local function probe(space, range, value)
+  local sketch =
+    steer.grant(space, { seed = "probe", scale = "one", draws = range.context, pins = { [range.key] = value } })
+  return steer.fits(sketch) and assert(sketch).recipe.draws[range.key] and sketch or nil
+end
+
+---@param space opsh.Space
+---@param range opsh.Range changed
+local function narrow(space, range)
+  ---The value that repair left, and whether that is other than what the generator alone would have made of the wish.
+  local function granted(value)
+    local sketch = probe(space, range, value)
+    local drawn = sketch and steer.find(sketch, range.key)
+    return drawn and drawn.value or 0, drawn and drawn.value ~= draw.snap(drawn, value)
+  end
+  local step = 0
+  for _, value in ipairs(STEP_PROBES) do
+    step = common_divisor(step, (granted(value)))
+  end
+  local least, is_raised = granted(0)
+  range.low = is_raised and least or range.low
+  -- Without stand-ins, a far size could take any amount of memory.
+  if (space.level or 1) == 1 then
+    local greatest, is_moved = granted(FAR)
+    range.high = is_moved and greatest < FAR // 2 and math.max(greatest, range.low) or range.high
+  end
+  range.step = step > range.step and range.low < range.high and step or range.step
+end
+
+---@param space opsh.Space
+---@param range opsh.Range
+---@return boolean
+local function changes_shapes(space, range)
+  local one, other = probe(space, range, range.low), probe(space, range, draw.snap(range, range.low + 7 * range.step))
+  return not (one and other) or one.elements ~= other.elements or range.low == range.high
+end
+
+---@param space opsh.Space
+---@return boolean
+local function has_size_rules(space)
+  for _, own in ipairs(space.domains) do
+    if next(own.shapes) or next(own.sizes) or next(own.formats) then
+      return true
+    end
+  end
+  return false
+end
+
+---Also tells the space what it found, for its fresh draws and its costs.
+---@param space opsh.Space
+---@return opsh.Survey
+function survey.take(space)
+  local found, by_key = { ranges = {}, sizes = {}, choices = {} }, {}
+  find_forced(space)
+  for round = 1, ROUNDS do
+    local sketch = steer.grant(space, { seed = "survey " .. round })
+    if sketch and steer.fits(sketch) then
+      add_draws(found, by_key, sketch)
+      found.has_patterns = found.has_patterns or sketch.has_patterns
+      found.usual = found.usual and found.usual.cost <= sketch.cost and found.usual or sketch
+    else
+      found.obstacle = not sketch and "they are too large" or sketch.refusal or sketch.misfits[1].why
+    end
+  end
+  for _, range in ipairs(found.ranges) do
+    if range.kind == "size" then
+      if has_size_rules(space) then
+        narrow(space, range)
+      end
+      range.is_extent = changes_shapes(space, range)
+      local most = math.floor(math.min(range.high, space.largest or math.huge))
+      range.high = math.max(range.low, most // range.step * range.step)
+    end
+    local is_wide = range.kind == "size" or range.kind == "int" and range.high * 1.0 - range.low >= MOST_OPTIONS
+    table.insert(is_wide and found.sizes or found.choices, range)
+  end
+  space.ranges = by_key
+  if space.largest and found.usual then
+    local least = steer.grant(space, { seed = "least", scale = "least" })
+    local longest_axis = require("opsh.search.agenda").longest_axis
+    local needed = math.min(longest_axis(found.usual, space.op), least and longest_axis(least, space.op) or math.huge)
+    space.longest = math.max(space.largest, needed)
+  end
+  return found
+end
+
+return survey

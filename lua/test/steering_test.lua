@@ -1,0 +1,157 @@
+local specs = require "specs"
+local expect = specs.expect
+
+local LINEAR = [[
+  operator "affine" {
+    inputs = { "X", "W", { "Bias", optional = true } },
+    outputs = { "Out" },
+    attrs = { scale = { type = "float", default = 1, choices = { 1, 0.5 } } },
+    dtypes = { "float32" },
+    shapes = { X = { "M", "K" }, W = { "N", "K" }, Bias = { "N" }, Out = { "M", "N" } },
+    reference = function(t, a) return t.X:matmul(t.W:transpose()) * a.scale + (t.Bias or 0) end,
+  }
+  function right(t, a) return t.X:matmul(t.W:transpose()) * a.scale + (t.Bias or 0) end
+  spec "affine"
+]]
+
+-- Its generator knows nothing of steering, and makes one axis from two draws.
+local GROUPED = [[
+  operator "grouped" {
+    inputs = { "X", { "Shift", optional = true } },
+    outputs = { "Out" },
+    attrs = { groups = { type = "int" }, step = { type = "ints" }, gain = { type = "float", default = 2 } },
+    dtypes = { "float32" },
+    infer = function(s, a) return s.X[2] % a.groups == 0 and s.X or fail("InvalidArgument", "uneven groups") end,
+    reference = function(t, a) return t.X * a.gain + (t.Shift or 0) end,
+    generate = function(g)
+      local groups, step = g:choose { 1, 2, 3 }, { g:int(1, 3), g:int(1, 3) }
+      local shape = { g:size(), groups * g:size { min = 1 } }
+      return { X = g:tensor(shape, { special = true }), Shift = g:choose { true, false } and g:tensor(shape) or nil },
+        { groups = groups, step = step, gain = g:choose { 2, 4 } }
+    end,
+  }
+  function right(t, a) return t.X * a.gain + (t.Shift or 0) end
+  spec "grouped"
+]]
+
+-- The kernel is right unless `wrong` holds, and complains of any call for which `allowed` does not.
+local function sweep(operator, fields, allowed, wrong, case)
+  local kernel = [[kernel %q { name = "k", %s run = function(t, a, n)
+    assert(%s, "outside the contract")
+    return right(t, a) + (%s and 100 or 0)
+  end }
+  sweep "s" { %s }]]
+  local name = operator:match 'operator "(%w+)"'
+  return specs.run(operator .. kernel:format(name, fields, allowed, wrong or false, case or "largest = 40"))
+end
+
+describe("an operator with `shapes`", function()
+  it("infers its outputs, and says which axis is wrong", function()
+    local op = operator "rows_of" {
+      inputs = { "Table", { "Index", dtype = "int64" } },
+      outputs = { "Out", "Padding" },
+      attrs = { P = { type = "int", default = 2 } },
+      dtypes = { "float32" },
+      shapes = { Table = { "V", "D" }, Index = { "..." }, Out = { "...", "D" }, Padding = { "P", 1 } },
+      sizes = { D = { multiple = 2 } },
+      values = { Index = { below = "V" } },
+      reference = function(t, a)
+        return t.Table:take(0, t.Index), zeros { a.P, 1 }
+      end,
+    }
+    assert.same({ Out = { 5, -1, 4 }, Padding = { 2, 1 } }, op:infer { Table = { 3, 4 }, Index = { 5, -1 } })
+    for message, table_shape in pairs {
+      ["Table must have shape [V, D], got [3]"] = { 3 },
+      ["D must be a multiple of 2, got 5"] = { 3, 5 },
+      ["V must be at least 1, got 0"] = { 0, 2 },
+    } do
+      assert.equal(message, select(2, pcall(op.infer, op, { Table = table_shape, Index = {} })).message)
+    end
+  end)
+
+  it("is swept with and without an optional input, and over an attribute's choices", function()
+    expect(0, {}, sweep(LINEAR, "", "n.K == t.W:size(1)"))
+    expect(1, { "scale = 0.5" }, sweep(LINEAR, "", "true", "not t.Bias and a.scale == 0.5"))
+    expect(1, { "Bias = " }, sweep(LINEAR, "", "true", "t.Bias and a.scale == 1"))
+  end)
+end)
+
+describe("a kernel's domain", function()
+  local NARROW = [[shapes = { X = { 3, "C" }, Shift = false }, sizes = { C = { multiple = 4, min = 8 } },
+    attrs = { groups = 3, step = { 2, 1 }, gain = 0.25 }, values = { X = { min = -2, max = 7, special = false } },]]
+  local INSIDE = [[t.X:size(0) == 3 and n.C % 12 == 0 and not t.Shift and a.groups == 3 and a.step[1] == 2
+    and a.step[2] == 1 and a.gain == 0.25 and t.X:ge(-2):all() and t.X:le(7):all()]]
+
+  it("steers a generator that knows nothing of it, and loses no case", function()
+    local output = expect(0, { " 0 declined" }, sweep(GROUPED, NARROW, INSIDE, nil, "largest = 300"))
+    assert.is_nil(output:match "not tried.*")
+    expect(1, { "X float32 [3, 204]" }, sweep(GROUPED, NARROW, INSIDE, "n.C == 17 * 12", "largest = 300"))
+  end)
+
+  it("is kept while a failure shrinks", function()
+    expect(1, { "Out (float32 [3, 12])" }, sweep(GROUPED, NARROW, INSIDE, "true"))
+  end)
+
+  it("makes two independent sizes equal", function()
+    local square = [[shapes = { X = { "S", "S" }, Shift = { "S", "S" } },]]
+    expect(1, { "[17, 17]" }, sweep(GROUPED, square, "t.Shift and t.X:size(1) == n.S", "n.S == 17"))
+  end)
+
+  it("declines other cases, with the reason", function()
+    for why, inputs in pairs {
+      ["K must be a multiple of 4, got 2"] = "X = f { 1, 2 }, W = f { 3, 2 }",
+      ["X must have shape [1, K], got [2, 4]"] = "X = f { 2, 4 }, W = f { 3, 4 }",
+      ["Bias must be left out"] = "X = f { 1, 4 }, W = f { 3, 4 }, Bias = f { 3 }",
+      ["W holds a value below 0"] = "X = f { 1, 4 }, W = -f { 3, 4 }",
+    } do
+      local text = [[function f(shape) return ones(shape, "float32") end
+        kernel "affine" { name = "k", run = right, shapes = { X = { 1, "K" }, Bias = false },
+          sizes = { K = { multiple = 4 } }, values = { W = { min = 0 } } }
+        forward "f" { kernel = "k", inputs = { %s } }]]
+      expect(1, { why }, specs.run(LINEAR .. text:format(inputs)))
+    end
+  end)
+
+  it("is an error at load if it contradicts itself or the operator", function()
+    for message, fields in pairs {
+      ["X is not optional"] = "shapes = { X = false },",
+      ["unknown slot of affine: 'Y'"] = "shapes = { Y = {} },",
+      ["X must have shape [M, K], got [?]"] = 'shapes = { X = { "A" } },',
+      ["with K = 4"] = 'shapes = { X = { "A", 4 }, W = { "B", 5 } },',
+      ["unknown size 'Q'"] = "sizes = { Q = { min = 1 } },",
+      ["no whole number satisfies"] = "sizes = { K = { min = 1, max = 7, multiple = 8 } },",
+      ["must be a number"] = 'attrs = { scale = "big" },',
+      ["need min <= max"] = "values = { X = { min = 1, max = 0 } },",
+    } do
+      expect(2, { "a.lua:11", message }, sweep(LINEAR, fields, "true"))
+    end
+    expect(
+      2,
+      { "scale must be 1, got 2" },
+      sweep(LINEAR, "attrs = { scale = 1 },", "true", nil, "attrs = { scale = 2 }")
+    )
+  end)
+end)
+
+describe("a sweep's fields", function()
+  it("`attrs` fixes attributes, and `largest` every axis", function()
+    local allowed = "a.gain == 5 and a.groups == 2 and t.X:size(0) <= 12 and t.X:size(1) <= 12"
+    expect(0, {}, sweep(GROUPED, "", allowed, nil, "attrs = { gain = 5, groups = 2 }, largest = 12"))
+  end)
+
+  it("`sizes` adds sizes, and one that cannot be drawn is no pass", function()
+    local named = 'shapes = { X = { "R", "C" } }, attrs = { groups = 3 },'
+    expect(1, { "777]" }, sweep(GROUPED, named, "true", "n.C == 777", "largest = 4, sizes = { C = { 777 } }"))
+    expect(3, { "C = 778" }, sweep(GROUPED, named, "true", nil, "largest = 4, sizes = { C = { 778 } }"))
+    expect(3, { "Z = 3" }, sweep(GROUPED, named, "true", nil, "largest = 4, sizes = { Z = { 3 } }"))
+  end)
+
+  it("`against` holds a kernel to another, exactly or within a tolerance", function()
+    local text = [[kernel "affine" { name = "old", run = function(t, a) return right(t, a) * 3 end }
+      kernel "affine" { name = "new", run = function(t, a) return right(t, a) * %s end }
+      sweep "s" { against = "old", largest = 5, %s }]]
+    expect(0, {}, specs.run(LINEAR .. text:format(3, "")))
+    expect(1, { "kernel 'old'" }, specs.run(LINEAR .. text:format(3.00001, "")))
+    expect(1, { "kernel 'old'" }, specs.run(LINEAR .. text:format(3.1, "tolerance = { rtol = 1e-3 }")))
+  end)
+end)
