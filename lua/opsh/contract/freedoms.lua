@@ -35,6 +35,17 @@ local function is_alike(a, b)
   return a:dtype() == b:dtype() and (check.same_layout(a, b))
 end
 
+---An output that updates an input is always the same buffer, so either may speak for both.
+---@param output opsh.Buffer
+---@param input opsh.Buffer
+---@return string? the strides that their one memory may have
+local function shared_kind(output, input)
+  if output.strides and input.strides then
+    return output.strides == input.strides and output.strides or "rows"
+  end
+  return output.updates and (output.strides or input.strides)
+end
+
 ---@param kernel opsh.Kernel
 ---@param slots opsh.Slots
 ---@param name string
@@ -44,8 +55,7 @@ local function stridable(kernel, slots, name, partner)
   local buffer, leaf = buffers.of(kernel, name), slots.inputs[name] or slots.outputs[name]
   local kind = buffer.strides
   if partner then
-    local other = is_alike(leaf, slots.inputs[partner]) and buffers.of(kernel, partner).strides
-    kind = kind and other and (kind == other and kind or "rows") or nil
+    kind = is_alike(leaf, slots.inputs[partner]) and shared_kind(buffer, buffers.of(kernel, partner)) or nil
   end
   local styles = kind and leaf:numel() > 0 and strides.styles(kind, leaf:rank()) or {}
   local repeats = {}

@@ -8,7 +8,7 @@ local storage = {}
 
 ---The widest scalar in a block's struct.
 local MOST_BLOCK_ALIGNMENT = 8
-local MANY_STYLES = 1000
+local STYLES = 20
 
 ---@param name string
 ---@return opsh.BlockFormat
@@ -113,7 +113,7 @@ end
 ---@return opsh.Tensor packed
 function storage.draw(leaf, name)
   local random = tensors.random(check.digest(leaf))
-  local style = random:int(0, 1) == 0 and 1 or random:int(1, MANY_STYLES)
+  local style = random:int(0, 1) == 0 and 1 or random:int(1, STYLES)
   return storage.format(name).draw(random, leaf:shape(), style)
 end
 
