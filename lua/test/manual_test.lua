@@ -65,7 +65,7 @@ describe("the manual", function()
 
   it("has scripts that print what it says", function()
     local folder <close> = shell.folder()
-    for _, name in ipairs { "api", "kernels", "operators", "tensors", "blocks", "files", "install" } do
+    for _, name in ipairs { "api", "kernels", "contracts", "operators", "tensors", "blocks", "files", "install" } do
       for code in page("docs/" .. name .. ".md"):gmatch "```lua\n(.-)```" do
         local printed = ("\n" .. code):gsub("\n[^\n]*", function(line)
           return line:find "^\n%-%-> " and line:sub(6) .. "\n" or ""

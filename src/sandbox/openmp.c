@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stddef.h>
+#include <stdlib.h>
 
 /* The last library known not to be a user's with OpenMP. Our own BLAS may link that runtime too. */
 static const struct link_map *last_seen;
@@ -12,6 +12,13 @@ static int (*get_threads)(void);
 __attribute__((constructor)) static void skip_own_libraries(void)
 {
     for (last_seen = _r_debug.r_map; last_seen && last_seen->l_next;) last_seen = last_seen->l_next;
+}
+
+/* libgomp's idle threads spin for milliseconds, which on a busy machine keeps those with work off the cores
+ * and slows a sweep thirtyfold. This many spins still outlast the gap between two timed calls. */
+__attribute__((constructor)) static void shorten_spinning(void)
+{
+    if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "10000", 0);
 }
 
 /* dlsym also searches a library's dependencies. Each library is left open, so `last_seen` stays valid. */

@@ -12,9 +12,9 @@ void blend(const float *x, const float *y, float *out, const long *size, const l
     long count = size[0] * size[1] * size[2], columns = size[2];
     long x_batch = fault == 1 ? size[1] * sx[1] : sx[0], x_step = fault == 2 ? 1 : sx[2];
     long y_row = fault == 3 && sy[1] == 0 && size[1] > 1 ? sy[2] : sy[1];
-    long out_row = fault == 4 && sx[1] > columns && so[1] > columns ? sx[1] : so[1];
+    long out_row = fault == 4 && sx[1] > columns && so[1] > columns ? (sx[1] < so[1] ? sx[1] : so[1]) : so[1];
     if (count == 0) return;
-    int is_matching = !memcmp(sx, sy, 3 * sizeof *sx) && !memcmp(sx, so, 3 * sizeof *sx);
+    int is_matching = so[1] > columns && !memcmp(sx, sy, 3 * sizeof *sx) && !memcmp(sx, so, 3 * sizeof *sx);
     if (fault == 5 && is_matching) {
         for (long i = 0; i < count; i++) out[i] = x[i] + 2 * y[i];
         return;
@@ -26,7 +26,7 @@ void blend(const float *x, const float *y, float *out, const long *size, const l
             int has_gap = r + 1 < size[1] && sx[2] == 1 && sx[1] > columns && sx[0] >= size[1] * sx[1];
             int has_out_gap = r + 1 < size[1] && so[2] == 1 && so[1] > columns && so[0] >= size[1] * so[1];
             for (long c = 0; c < columns; c++) {
-                if (fault == 6 && count > 3000 && so[2] != 1) outs[c * so[2]] = 0;
+                if (fault == 6 && so[2] != 1) outs[c * so[2]] = 0;
                 outs[c * so[2]] = xs[c * x_step] + 2 * ys[c * sy[2]];
             }
             volatile float discarded =
