@@ -22,6 +22,7 @@ local domain = {}
 ---@field attrs opsh.Attrs
 ---@field values table<string, opsh.ValueRule>
 ---@field formats table<string, opsh.BlockFormat> by packed input
+---@field buffers table<string, opsh.Buffer>
 ---@field slots opsh.Slot[]
 ---@field common opsh.Patterns the operator's own, whose names a kernel may use too
 
@@ -85,6 +86,7 @@ function domain.of(op, kernel)
     attrs = fields.merge(parent.attrs, kernel.attrs),
     values = fields.merge(parent.values, kernel.values),
     formats = formats_of(kernel),
+    buffers = kernel.buffers or {},
     slots = shapes.slots(op),
     common = common_patterns(op),
   }

@@ -239,6 +239,34 @@ local function intersection(a, b)
   return { min = low > -math.huge and low or nil, max = high < math.huge and high or nil, special = b.special }
 end
 
+---@param dtype string
+---@param drawn opsh.Tensor
+---@param options opsh.TensorOptions
+---@return boolean whether the dtype is narrower than the tensor's, and has values in the range that was asked for
+local function is_narrowing(dtype, drawn, options)
+  local info = values.DTYPES[dtype]
+  local low, high = info.min or -info.largest, info.max or info.largest
+  local has_values = (options.min or low) <= high and (options.max or high) >= low
+  return has_values and info.size < values.DTYPES[drawn:dtype()].size
+end
+
+---Draws again each input that the kernel stores in a narrower dtype, so that it meets that dtype's own range.
+---@param g opsh.Draw
+---@param inputs opsh.Values
+function Space:narrow(g, inputs)
+  for _, slot in ipairs(g.setting.reuse and {} or self.op.inputs) do
+    local buffer, drawn, recipe = self.domains[1].buffers[slot.name], inputs[slot.name], g.recipe
+    local number, options = buffer and buffer.dtype and fields.index_of(g.tensors, drawn), g.options[drawn]
+    if number and options and is_narrowing(buffer.dtype, drawn, options) then
+      local seed = ("%s %d %d narrow %s"):format(recipe.seed, g.style, number, recipe.varied == number)
+      local filling = { random = tensors.random(seed), style = g.style, special = recipe.special }
+      local narrow = fill.tensor(filling, drawn:shape(), buffer.dtype, options)
+      local input = require("opsh.contract.storage").convert(narrow, drawn:dtype())
+      inputs[slot.name], g.tensors[number], g.options[input] = input, input, options
+    end
+  end
+end
+
 ---Brings the values of the inputs into the ranges that the kernels take.
 ---@param g opsh.Draw
 ---@param inputs opsh.Values
@@ -280,6 +308,7 @@ function Space:realize(recipe, setting, make)
   if not ok and inputs ~= draw.TOO_LARGE then
     self:blame_generator(inputs)
   elseif ok then
+    self:narrow(g, inputs)
     self:confine(g, inputs)
     self:pack(g, inputs)
   end

@@ -103,7 +103,8 @@ static float from_half(uint16_t bits, int flushes)
 /* out = x + 2 y, with x in float16 and out in float64. */
 void blend_mixed(const uint16_t *x, const float *y, double *out, long n, int fault)
 {
-    for (long i = 0; i < n; i++) out[i] = from_half(fault == 1 ? x[i] & 0xfffe : x[i], 0) + 2 * (double)y[i];
+    for (long i = 0; i < n; i++)
+        out[i] = from_half(fault == 1 ? x[i] & 0xfffe : x[i], fault == 2) + 2 * (double)y[i];
 }
 
 typedef struct {
