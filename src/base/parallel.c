@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include "base/clock.h"
+#include "base/machine.h"
 
 #include <fenv.h>
 #include <limits.h>
@@ -148,9 +149,9 @@ static void start_helpers(int wanted)
 /* Linux often wakes a thread on its waker's core, and takes milliseconds to move it to an idle one. */
 static void keep_helpers_off_this_core(void)
 {
-    cpu_set_t allowed;
     int core = sched_getcpu();
-    if (core == pool.avoided_core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    if (core == pool.avoided_core) return;
+    cpu_set_t allowed = *machine_affinity();
     pool.avoided_core = core;
     if (CPU_COUNT(&allowed) > 1) CPU_CLR(core, &allowed);
     for (int i = 0; i < pool.helpers; i++) pthread_setaffinity_np(pool.threads[i], sizeof allowed, &allowed);
@@ -203,12 +204,6 @@ void parallel_for(int64_t count, int64_t grain, ParallelTask *task, void *contex
     atomic_flag_clear(&pool.busy);
 }
 
-int parallel_cores(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 int parallel_helpers(void)
 {
     return pool.helpers;
@@ -216,7 +211,7 @@ int parallel_helpers(void)
 
 int parallel_threads(void)
 {
-    if (thread_limit == 0) parallel_set_threads(parallel_cores());
+    if (thread_limit == 0) parallel_set_threads(machine_cores());
     return thread_limit;
 }
 

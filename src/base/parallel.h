@@ -21,9 +21,8 @@ static inline int64_t parallel_memory_grain(int64_t count, int64_t bytes)
     return max_i64(GRAIN_BYTES >> (63 - __builtin_clzll((uint64_t)bytes)), 1);
 }
 
-/* The default is the number of cores that the process may use. */
+/* The default is machine_cores(). */
 int parallel_threads(void);
 void parallel_set_threads(int count);
-int parallel_cores(void);
 /* How many threads the pool has started in this process. */
 int parallel_helpers(void);

@@ -14,8 +14,4 @@ function file.write(path, pieces) end
 ---@param tensor opsh.Tensor
 function file.fill(handle, tensor) end
 
----The bytes of memory in this machine.
----@return integer
-function file.memory_size() end
-
 return file

@@ -16,8 +16,13 @@ function system.isa(cap) end
 ---@return integer
 function system.threads(count) end
 
+---The cores that the process may use: those of its affinity at the start, or fewer under a cgroup's quota.
 ---@return integer
 function system.cores() end
+
+---The bytes of memory that the process may use: the machine's, or fewer under a cgroup's limit.
+---@return integer
+function system.memory() end
 
 ---How often this process has run out of memory, after adding those of a worker if they are given.
 ---@param more? integer

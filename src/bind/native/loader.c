@@ -2,6 +2,7 @@
  * opsh.native.loader. */
 #include "bind/native/loader.h"
 
+#include "base/machine.h"
 #include "bind/module.h"
 #include "bind/native/native.h"
 #include "bind/value.h"
@@ -55,6 +56,7 @@ static int loader_open(lua_State *L)
     pid_t caller = getpid();
     *library = dlmopen(space, scope, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     watch_leave_if_forked(caller);
+    machine_unpin();
     const char *change = fp_state_change(before, fp_state_get());
     fp_state_set(before);
     if (*library && dlinfo(*library, RTLD_DI_LMID, &space) == 0)

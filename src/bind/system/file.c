@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 const char *check_path(lua_State *L, int index)
 {
@@ -72,18 +71,11 @@ static int file_fill(lua_State *L)
     return 0;
 }
 
-static int file_memory_size(lua_State *L)
-{
-    lua_pushinteger(L, (lua_Integer)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    return 1;
-}
-
 static int open_file(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"write", file_write},
         {"fill", file_fill},
-        {"memory_size", file_memory_size},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);

@@ -2,6 +2,7 @@
 #include "base/blocks.h"
 #include "base/clock.h"
 #include "base/isa.h"
+#include "base/machine.h"
 #include "base/parallel.h"
 #include "bind/module.h"
 
@@ -33,7 +34,13 @@ static int system_threads(lua_State *L)
 
 static int system_cores(lua_State *L)
 {
-    lua_pushinteger(L, parallel_cores());
+    lua_pushinteger(L, machine_cores());
+    return 1;
+}
+
+static int system_memory(lua_State *L)
+{
+    lua_pushinteger(L, machine_memory());
     return 1;
 }
 
@@ -57,6 +64,7 @@ static int open_system(lua_State *L)
         {"isa", system_isa},
         {"threads", system_threads},
         {"cores", system_cores},
+        {"memory", system_memory},
         {"shortages", system_shortages},
         {"is_terminal", system_is_terminal},
         {NULL, NULL},
