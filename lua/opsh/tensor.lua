@@ -6,11 +6,18 @@ local core = require "opsh.core.tensor"
 ---@overload fun(values: table|number|boolean|opsh.Tensor, dtype?: string): opsh.Tensor
 local tensor = setmetatable({}, { __call = core.construct })
 
----Reads a tensor from .npy or ONNX .pb, or a table of them by name from .npz or .safetensors.
+---Reads a file's tensor, its members by name, or just the member that is named.
 ---@param path string
 ---@return any
 function tensor.load(path, ...)
   return require("opsh.formats").load(path, ...)
+end
+
+---Describes a file's members by name, without reading their data.
+---@param path string
+---@return table<string, opsh.Member>
+function tensor.list(path, ...)
+  return require("opsh.formats").list(path, ...)
 end
 
 ---Writes a tensor as .npy, or a table of them by name as .npz or .safetensors.

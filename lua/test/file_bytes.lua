@@ -39,6 +39,43 @@ function bytes.field(number, value)
   return bytes.varint(number << 3 | 2) .. bytes.varint(#value) .. value
 end
 
+-- A TensorProto. `external` lists the keys and values of its external data, in turn.
+function bytes.tensor_proto(name, dims, data_type, data, external)
+  local message = bytes.field(1, dims) .. bytes.field(2, data_type) .. bytes.field(8, name) .. data
+  for i = 1, #(external or {}), 2 do
+    message = message .. bytes.field(13, bytes.field(1, external[i]) .. bytes.field(2, external[i + 1]))
+  end
+  return message .. (external and bytes.field(14, 1) or "")
+end
+
+-- A ModelProto with one node and these initializers.
+function bytes.onnx_model(...)
+  local graph = bytes.field(1, bytes.field(4, "Relu")) .. bytes.field(2, "graph")
+  for _, initializer in ipairs { ... } do
+    graph = graph .. bytes.field(5, initializer)
+  end
+  return bytes.field(1, 8) .. bytes.field(2, "producer") .. bytes.field(7, graph) .. bytes.field(8, bytes.field(2, 17))
+end
+
+-- One entry of GGUF's metadata.
+function bytes.gguf_key(key, kind, value)
+  return ("<s8I4"):pack(key, kind) .. value
+end
+
+-- A tensor is { name, sizes, type, data }, with the fastest axis first, and perhaps a false `offset`.
+function bytes.gguf(tensors, keys, alignment)
+  local function padded(text)
+    return text .. ("\0"):rep(-#text % (alignment or 32))
+  end
+  local header, data = ("<c4I4I8I8"):pack("GGUF", 3, #tensors, #(keys or {})) .. table.concat(keys or {}), ""
+  for _, t in ipairs(tensors) do
+    data = padded(data)
+    header = header .. ("<s8I4"):pack(t[1], #t[2]) .. bytes.elements("<i8", t[2])
+    header, data = header .. ("<I4i8"):pack(t[3], t.offset or #data), data .. t[4]
+  end
+  return padded(header) .. data
+end
+
 local function crc32(data)
   local crc = 0xffffffff
   for position = 1, #data do

@@ -19,7 +19,7 @@ function checks.fails(action, path, value, ...)
   shell.holds(message, ...)
 end
 
--- Returns `load(content)` and `refuses(content, piece, ...)` for files with this extension.
+-- Returns `load(content, name, options)` and `refuses(content, piece, ...)` for files with this extension.
 function checks.for_extension(extension)
   local function with_file(content, action)
     local unique = os.tmpname()
@@ -33,8 +33,10 @@ function checks.for_extension(extension)
     assert(require("opsh.file").write(path, content))
     return action(path)
   end
-  local function load(content)
-    return with_file(content, formats.load)
+  local function load(content, name, options)
+    return with_file(content, function(path)
+      return formats.load(path, name, options)
+    end)
   end
   local function refuses(content, ...)
     local pieces = { ... }

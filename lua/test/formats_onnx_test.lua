@@ -72,7 +72,7 @@ describe("ONNX .pb", function()
 
   it("refuses what is not one numeric tensor with its data", function()
     refuses(proto({ 1 }, 8, field(6, "text")), "dtype", "STRING")
-    refuses(proto({ 1 }, 18, field(9, "x")), "dtype", "18")
+    refuses(proto({ 1 }, 18, field(9, "x")), "dtype", "FLOAT8E4M3FNUZ")
     refuses(proto({ 1 }, 1, field(13, field(1, "location")), field(14, 1)), "external")
     refuses(proto({ 1 }, 1, field(3, "")), "segment")
     refuses(field(1, 8) .. field(2, "a model's producer"), "not a TensorProto")

@@ -5,6 +5,7 @@
 --   words   strings worth inserting (optional)
 --   draw    function() that returns an input, for a target that has no use for mutation (optional)
 --   suffix  of the input's file name (optional)
+--   beside  other files that an input may name: their contents by name (optional)
 --   try     function(input, path), where `path` holds the input. It returns nothing if the input was accepted, or
 --           the message that refused it, and raises on a fault.
 -- An input that brings a new kind of message is kept for further mutation. After a fault or a crash, the input that
@@ -25,6 +26,9 @@ assert(seed and (count or seconds), "usage: run.lua TARGET FOLDER SEED COUNT|SEC
 local target = require("targets." .. name)
 local path = folder .. "/input" .. (target.suffix or "")
 assert(file.make_folders(folder))
+for other, content in pairs(target.beside or {}) do
+  assert(file.write(folder .. "/" .. other, content))
+end
 math.randomseed(seed)
 
 local function try(input)

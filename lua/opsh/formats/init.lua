@@ -1,52 +1,92 @@
--- tensor.load and tensor.save. The extension chooses the format. Each error is a string that starts with the path.
+-- tensor.load, list and save. The extension chooses the format. Each error is a string that starts with the path.
 
+local catalog = require "opsh.formats.catalog"
 local core = require "opsh.core.tensor"
 local file = require "opsh.file"
-local lfs = require "lfs"
 local refusal = require "opsh.formats.refusal"
 local source = require "opsh.formats.source"
 
----A format's module has `read(source, path)` and, unless it is only read, `pieces(value)` for file.write.
+---The module of a format that holds tensors by name has `open(input)`, which gives a catalog; that of any other has
+---`describe(input)`, which gives its one member. Unless it is only read, it has `pieces(value)` for file.write.
 local FORMATS = {
   npy = { module = "opsh.formats.npy" },
   npz = { module = "opsh.formats.npz", by_name = true },
   safetensors = { module = "opsh.formats.safetensors", by_name = true },
+  gguf = { module = "opsh.formats.gguf", by_name = true },
+  onnx = { module = "opsh.formats.onnx_model", by_name = true },
   pb = { module = "opsh.formats.onnx" },
 }
+local SHARDS = { module = "opsh.formats.shards", by_name = true }
 local PICKLES = { pt = true, pth = true, pkl = true, pickle = true, ckpt = true }
 
 local function format_of(path)
   local extension = (path:match "%.([^./]*)$" or ""):lower()
-  if PICKLES[extension] then
+  if extension == "json" and path:lower():find "%.index%.[^/]*$" then
+    return SHARDS
+  elseif PICKLES[extension] then
     refusal.raise("a .%s file holds pickled objects, which are never read; use .safetensors or .npz", extension)
   elseif not FORMATS[extension] then
-    refusal.raise "unknown format: the extension must be .npy, .npz, .safetensors or (to load) .pb"
+    local only_read = ".safetensors.index.json, .gguf, .onnx or .pb"
+    refusal.raise("unknown format: the extension must be .npy, .npz, .safetensors or (to load) %s", only_read)
   end
   return FORMATS[extension]
 end
 
-local function read(path)
+---@param path string
+---@param needs_names boolean
+---@param action fun(input: opsh.Source, members?: opsh.Catalog, only?: opsh.Member): any
+---@return any
+local function with_contents(path, needs_names, action)
   local format = format_of(path)
-  -- Opening a pipe could wait for ever, and only a regular file has a size to check claims against.
-  local mode = lfs.attributes(path, "mode")
-  if mode and mode ~= "file" then
-    refusal.raise("not a regular file but a %s", mode)
+  if needs_names and not format.by_name then
+    refusal.raise "this format holds one tensor, with no name; use tensor.load(path)"
   end
-  local handle <close>, message = io.open(path, "rb")
-  if not handle then
-    error(tostring(message):sub(#path + #": " + 1), 0)
-  end
-  local size = handle:seek "end"
-  if size == 0 then
+  local input <close> = source.open(path)
+  if input.size == 0 then
     refusal.raise "the file is empty"
+  elseif not format.by_name then
+    return action(input, nil, require(format.module).describe(input))
   end
-  local input = source.of_file(handle, size)
-  input:seek(0)
-  return require(format.module).read(input, path)
+  local members <close> = require(format.module).open(input)
+  return action(input, members)
 end
 
 local function kind_of(value)
   return core.is_tensor(value) and "tensor" or core.is_array(value) and "tensor array" or type(value)
+end
+
+---@return boolean? raw
+local function read_options(options)
+  if type(options) ~= "table" then
+    refusal.raise("the options must be a table, such as { raw = true }, got %s", kind_of(options))
+  end
+  for key, value in pairs(options) do
+    if key ~= "raw" then
+      refusal.raise("unknown option %s; the only one is raw", refusal.quote(tostring(key)))
+    elseif type(value) ~= "boolean" then
+      refusal.raise("`raw` must be a boolean, got %s", kind_of(value))
+    end
+  end
+  return options.raw
+end
+
+local function read(path, name, options)
+  if name ~= nil and type(name) ~= "string" then
+    refusal.raise("a member's name must be a string, got %s", kind_of(name))
+  end
+  local raw = options ~= nil and read_options(options)
+  return with_contents(path, name ~= nil, function(input, members, only)
+    if not members then
+      return catalog.read_member(only --[[@as opsh.Member]], input, raw)
+    end
+    return name and members:read_one(input, name, raw) or members:read_all(input, raw)
+  end)
+end
+
+local function list(path)
+  return with_contents(path, true, function(_, members)
+    return assert(members):list()
+  end)
 end
 
 local function check_tensor(value)
@@ -93,17 +133,13 @@ local function pieces_of(path, value)
   return pieces(format.by_name and list_members(value) or check_tensor(value))
 end
 
-local function at_path(action, path, value)
+local function at_path(action, path, ...)
   if type(path) ~= "string" then
     refusal.raise("a path must be a string, got %s", kind_of(path))
   elseif path:find "\0" then
     refusal.raise("%s: a path cannot hold a zero byte", refusal.quote(path))
   end
-  local ok, result = pcall(action, path, value)
-  if not ok then
-    refusal.pass_on(path, result)
-  end
-  return result
+  return refusal.within(path, action, path, ...)
 end
 
 -- A second tensor or an option must not be ignored.
@@ -116,10 +152,19 @@ end
 local formats = {}
 
 ---@param path string
+---@param name? string
+---@param options? { raw?: boolean }
 ---@return opsh.Tensor|table<string, opsh.Tensor>
-function formats.load(path, ...)
+function formats.load(path, name, options, ...)
   at_path(check_no_more, path, ...)
-  return at_path(read, path)
+  return at_path(read, path, name, options)
+end
+
+---@param path string
+---@return table<string, opsh.Member>
+function formats.list(path, ...)
+  at_path(check_no_more, path, ...)
+  return at_path(list, path)
 end
 
 ---@param path string

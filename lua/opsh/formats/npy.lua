@@ -1,7 +1,7 @@
 -- NumPy's .npy: a magic string, a version, a Python dictionary that describes the array, and its bytes.
 
+local catalog = require "opsh.formats.catalog"
 local encoding = require "opsh.core.encoding"
-local lpeg = require "lpeg"
 local refusal = require "opsh.formats.refusal"
 
 local MAGIC = "\x93NUMPY"
@@ -40,68 +40,99 @@ local OTHER_KINDS = {
   V = "raw bytes, as NumPy saves bfloat16 and float8; use .safetensors",
 }
 
----Captures the dictionary as a list: key, value, key, value. Python 2 wrote 3L and u'text'.
-local function header_grammar()
-  local P, R, S, C, Cc, Ct = lpeg.P, lpeg.R, lpeg.S, lpeg.C, lpeg.Cc, lpeg.Ct
-  local space = S " \t\r\n" ^ 0
-  local function token(pattern)
-    return P(pattern) * space
-  end
-  local function quoted(mark)
-    return mark * C((1 - S(mark .. "\\\n")) ^ 0) * mark
-  end
-  local comma = token ","
-  local text = token(P "u" ^ -1 * (quoted "'" + quoted '"'))
-  local size = token(P "-" ^ -1 * R "09" ^ 1 / tonumber * S "Ll" ^ -1)
-  local tuple = token "(" * Ct(((size * comma) ^ 1 * size ^ -1) ^ -1) * token ")"
-  local entry = text * token ":" * (text + tuple + token "True" * Cc(true) + token "False" * Cc(false))
-  return space * token "{" * Ct((entry * (comma + #P "}")) ^ 0) * token "}" * -1
-end
-
-local HEADER = header_grammar()
+local SPACE = "[ \t\r\n]*"
+local BOOLEANS = { True = true, False = false }
 local KEY_TYPES = { descr = "string", fortran_order = "boolean", shape = "table" }
 
-local function parse_header(text)
-  local entries, header = HEADER:match(text) or {}, {}
-  for i = 1, #entries, 2 do
-    if type(entries[i + 1]) == KEY_TYPES[entries[i]] then
-      header[entries[i]] = entries[i + 1]
+---@param inside string what stands between a tuple's brackets
+---@return integer[]?
+local function parse_sizes(inside)
+  local sizes, position = {}, inside:match("^" .. SPACE .. "()")
+  while position <= #inside do
+    local digits, comma, after = inside:match("^(%-?%d+)[Ll]?" .. SPACE .. "(,?)" .. SPACE .. "()", position)
+    -- Without its comma, one size in brackets is no tuple.
+    if not digits or comma == "" and (#sizes == 0 or after <= #inside) then
+      return nil
     end
+    sizes[#sizes + 1], position = tonumber(digits), after
   end
-  if #entries == 6 and header.descr and header.shape and header.fortran_order ~= nil then
-    return header
-  elseif text:find "descr['\"]%s*:%s*[%[(]" then
-    refusal.raise("unsupported dtype: a structured one%s", text:find "|O" and " with pickled Python objects" or "")
-  end
-  local shown = refusal.quote(text:match "^.*%S" or "")
-  refusal.raise("the header must be a dictionary of descr, fortran_order and shape, got %s", shown)
+  return sizes
 end
 
-local function read_header(input)
+---A Python string, tuple of integers or bool. Python 2 wrote 3L and u'text'.
+---@param text string
+---@param position integer
+---@return any value nil if there is none
+---@return integer after
+local function parse_literal(text, position)
+  local _, quoted, after = text:match("^u?(['\"])([^'\"\\\n]*)%1()", position)
+  if quoted then
+    return quoted, after
+  end
+  local inside = text:match("^%(([^)]*)%)", position)
+  if inside then
+    return parse_sizes(inside), position + #inside + 2
+  end
+  local word = text:match("^%a*", position)
+  return BOOLEANS[word], position + #word
+end
+
+---@param text string
+---@return table? header nil unless it is a dictionary of the three keys, once each
+local function parse_header(text)
+  local header, position = {}, text:match("^" .. SPACE .. "{" .. SPACE .. "()")
+  for count = 1, 3 do
+    local key, value, after = nil, nil, nil
+    if position then
+      key, after = parse_literal(text, position)
+      position = text:match("^" .. SPACE .. ":" .. SPACE .. "()", after)
+    end
+    if position then
+      value, after = parse_literal(text, position)
+    end
+    if header[key] ~= nil or type(value) ~= KEY_TYPES[key] then
+      return nil
+    end
+    header[key] = value
+    position = text:match("^" .. SPACE .. "," .. SPACE .. "()", after) or count == 3 and after
+  end
+  return text:find("^" .. SPACE .. "}" .. SPACE .. "$", position) and header
+end
+
+---@param input opsh.Source
+---@return string? why it is some other kind of file
+local function read_magic(input)
   local magic = input:text(math.min(#MAGIC, input.left), "the magic string")
   if magic:find "^PK" then
-    refusal.raise "not a .npy file but a zip archive; if NumPy wrote it, name it .npz"
+    return "not a .npy file but a zip archive; if NumPy wrote it, name it .npz"
   elseif magic:find "^\x80[\2-\5]" then
-    refusal.raise "not a .npy file but pickled Python objects, which are never read"
+    return "not a .npy file but pickled Python objects, which are never read"
   elseif magic ~= MAGIC:sub(1, #magic) then
-    refusal.raise("not a .npy file: it starts with %s, not NumPy's magic string", refusal.quote(magic))
+    return ("not a .npy file: it starts with %s, not NumPy's magic string"):format(refusal.quote(magic))
   end
-  local version = ("%d.%d"):format(input:text(2, "the version"):byte(1, 2))
-  local length_format = LENGTH_FORMATS[version]
-  if not length_format then
-    refusal.raise("unsupported .npy version %s; the known ones are 1.0, 2.0 and 3.0", version)
-  end
-  local length = length_format:unpack(input:text(length_format:packsize(), "the header's length"))
-  return parse_header(input:header(length, LONGEST_HEADER))
 end
 
-local function parse_descr(descr)
-  local order, code = descr:match "^([<>|=]?)(.*)"
-  if not DTYPES[code] then
-    local kind = OTHER_KINDS[code:match "^(%a)%d" or code]
-    refusal.raise("unsupported dtype %s%s", refusal.quote(descr), kind and " (" .. kind .. ")" or "")
+---@param input opsh.Source
+---@return table? header
+---@return string? why there is none that opsh can use
+local function read_header(input)
+  local other_kind = read_magic(input)
+  if other_kind then
+    return nil, other_kind
   end
-  return DTYPES[code], order == ">"
+  local version = ("%d.%d"):format(input:text(2, "the version"):byte(1, 2))
+  if not LENGTH_FORMATS[version] then
+    refusal.raise("unsupported .npy version %s; the known ones are 1.0, 2.0 and 3.0", version)
+  end
+  local text = input:header(input:unpack(LENGTH_FORMATS[version], "the header's length"), LONGEST_HEADER)
+  local header = parse_header(text)
+  if header then
+    return header
+  elseif not text:find "descr['\"]%s*:%s*[%[(]" then
+    local shown = refusal.quote(text:match "^.*%S" or "")
+    refusal.raise("the header must be a dictionary of descr, fortran_order and shape, got %s", shown)
+  end
+  return nil, "unsupported dtype: a structured one" .. (text:find "|O" and " with pickled Python objects" or "")
 end
 
 ---Column-major data is the row-major data of the array with its axes in reverse order.
@@ -115,20 +146,34 @@ end
 
 local npy = {}
 
+---The member's `read` goes on from the end of the header.
 ---@param input opsh.Source
----@return opsh.Tensor
-function npy.read(input)
-  local header = read_header(input)
-  local shape, dtype, big_endian = header.shape, parse_descr(header.descr)
+---@return opsh.Member
+function npy.describe(input)
+  local header, why = read_header(input)
+  if not header then
+    return { unreadable = why }
+  end
+  local shape, order, code = header.shape, header.descr:match "^([<>|=]?)(.*)"
+  local dtype, kind = DTYPES[code], OTHER_KINDS[code:match "^(%a)%d" or code]
+  if not dtype then
+    why = ("unsupported dtype %s%s"):format(refusal.quote(header.descr), kind and " (" .. kind .. ")" or "")
+    return { dtype = header.descr, shape = shape, unreadable = why }
+  elseif catalog.beyond_rank(shape) then
+    return { dtype = dtype, shape = shape, unreadable = catalog.beyond_rank(shape) }
+  end
   local extra = input.left - input:need_tensor(shape, dtype)
   if extra > 0 then
     refusal.raise("%d trailing bytes follow the data of %s", extra, refusal.describe(shape, dtype))
   end
-  local tensor = header.fortran_order and read_column_major(input, shape, dtype) or input:tensor(shape, dtype)
-  if big_endian then
-    encoding.swap_bytes(tensor)
+  local function read()
+    local tensor = header.fortran_order and read_column_major(input, shape, dtype) or input:tensor(shape, dtype)
+    if order == ">" then
+      encoding.swap_bytes(tensor)
+    end
+    return tensor
   end
-  return tensor
+  return { dtype = dtype, shape = shape, read = read }
 end
 
 ---@param tensor opsh.Tensor

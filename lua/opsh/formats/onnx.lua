@@ -1,28 +1,43 @@
--- ONNX's TensorProto, one protobuf message. Fields come in any order; a repeated one may be split, packed or not.
+-- ONNX's TensorProto, whose data lies in `raw_data`, in a field of numbers, or in a file beside it.
 
+local catalog = require "opsh.formats.catalog"
 local encoding = require "opsh.core.encoding"
 local from_bytes = require("opsh.core.tensor").from_bytes
+local protobuf = require "opsh.formats.protobuf"
 local refusal = require "opsh.formats.refusal"
 
-local VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
-local FIXED_SIZES = { [FIXED64] = 8, [FIXED32] = 4 }
-local LONGEST_VARINT = 10
-local LONGEST_DIMS = 1024
+local VARINT, DELIMITED = protobuf.VARINT, protobuf.DELIMITED
+local LONGEST_DIMS, LONGEST_ENTRY = 1024, 4096
 local EXTERNAL = 1
 
--- By number. Other fields (names, comments, later additions) are skipped, as protobuf intends.
-local FIELDS = {
-  [1] = { name = "dims", wire = VARINT, repeated = true },
+local DIMS = { name = "dims", wire = VARINT, repeated = true }
+-- By the type of their numbers.
+local TYPED_FIELDS = {
+  float = { name = "float_data", wire = protobuf.FIXED32, repeated = true },
+  double = { name = "double_data", wire = protobuf.FIXED64, repeated = true },
+  int32 = { name = "int32_data", wire = VARINT, repeated = true },
+  int64 = { name = "int64_data", wire = VARINT, repeated = true },
+  uint64 = { name = "uint64_data", wire = VARINT, repeated = true },
+}
+local TENSOR = {
+  name = "TensorProto",
+  [1] = DIMS,
   [2] = { name = "data_type", wire = VARINT },
   [3] = { name = "segment", wire = DELIMITED },
-  [4] = { name = "float_data", wire = FIXED32, repeated = true },
-  [5] = { name = "int32_data", wire = VARINT, repeated = true },
+  [4] = TYPED_FIELDS.float,
+  [5] = TYPED_FIELDS.int32,
   [6] = { name = "string_data", wire = DELIMITED },
-  [7] = { name = "int64_data", wire = VARINT, repeated = true },
+  [7] = TYPED_FIELDS.int64,
   [9] = { name = "raw_data", wire = DELIMITED },
-  [10] = { name = "double_data", wire = FIXED64, repeated = true },
-  [11] = { name = "uint64_data", wire = VARINT, repeated = true },
+  [10] = TYPED_FIELDS.double,
+  [11] = TYPED_FIELDS.uint64,
+  [13] = { name = "external_data", wire = DELIMITED, repeated = true },
   [14] = { name = "data_location", wire = VARINT },
+}
+local ENTRY = {
+  name = "StringStringEntryProto",
+  [1] = { name = "key", wire = DELIMITED },
+  [2] = { name = "value", wire = DELIMITED },
 }
 local DATA_FIELDS =
   { "raw_data", "float_data", "int32_data", "string_data", "int64_data", "double_data", "uint64_data" }
@@ -45,95 +60,28 @@ local TYPES = {
   [17] = { "float8_e4m3fn", "int32" },
   [19] = { "float8_e5m2", "int32" },
 }
-local OTHER_TYPES = { [0] = "UNDEFINED", [8] = "STRING", [14] = "COMPLEX64", [15] = "COMPLEX128" }
+local OTHER_TYPES = {
+  [0] = "UNDEFINED",
+  [8] = "STRING",
+  [14] = "COMPLEX64",
+  [15] = "COMPLEX128",
+  [18] = "FLOAT8E4M3FNUZ",
+  [20] = "FLOAT8E5M2FNUZ",
+  [21] = "UINT4",
+  [22] = "INT4",
+  [23] = "FLOAT4E2M1",
+  [24] = "FLOAT8E8M0",
+}
 
----@return integer value
----@return string bytes
-local function read_varint(input)
-  local value, bytes = 0, ""
-  repeat
-    local byte = input:text(1, "a varint")
-    local bits = byte:byte()
-    value, bytes = value | (bits & 0x7f) << 7 * #bytes, bytes .. byte
-    if #bytes == LONGEST_VARINT and bits > 1 then
-      refusal.raise "not a TensorProto: a varint has more than 64 bits"
-    end
-  until bits < 0x80
-  return value, bytes
-end
-
----The bytes of one element of a repeated field, or of a packed run of them.
-local function read_elements(input, field, wire)
-  if wire == VARINT then
-    return select(2, read_varint(input))
-  end
-  local size = FIXED_SIZES[wire] or read_varint(input)
-  local bytes = input:text(size, field.name)
-  if size % (FIXED_SIZES[field.wire] or 1) ~= 0 or field.wire == VARINT and (bytes:byte(-1) or 0) >= 0x80 then
-    refusal.raise("%s ends within a number", field.name)
-  end
-  return bytes
-end
-
----A varint's value, or where other bytes lie, without reading them.
-local function read_single(input, wire, name)
-  if wire == VARINT then
-    return (read_varint(input))
-  end
-  local size = FIXED_SIZES[wire] or read_varint(input)
-  input:need(size, name)
-  local offset = input.size - input.left
-  input:seek(offset + size)
-  return { offset = offset, size = size }
-end
-
-local function read_field(input, message)
-  local tag = read_varint(input)
-  local number, wire = tag >> 3, tag & 7
-  local field = FIELDS[number]
-  local is_wire = wire == VARINT or wire == DELIMITED or FIXED_SIZES[wire]
-  if number == 0 or not is_wire or field and wire ~= field.wire and not (field.repeated and wire == DELIMITED) then
-    refusal.raise("not a TensorProto: field %d has wire type %d", number, wire)
-  elseif not field then
-    read_single(input, wire, "field " .. number)
-  elseif field.repeated then
-    local bytes = read_elements(input, field, wire)
-    if bytes ~= "" then
-      message[field.name] = message[field.name] or {}
-      table.insert(message[field.name], bytes)
-    end
-  else
-    message[field.name] = read_single(input, wire, field.name)
-  end
-end
-
-local function shape_of(message)
-  local dims = table.concat(message.dims or {})
+local function shape_of(input, message)
+  local dims = protobuf.numbers(input, message, DIMS, LONGEST_DIMS)
   if #dims > LONGEST_DIMS then
     refusal.raise("dims takes %d bytes, too many for any supported rank", #dims)
   end
   return encoding.from_varints(dims, "int64", "int64"):totable()
 end
 
----@return string dtype
----@return string field_type
-local function type_of(message)
-  local code = message.data_type
-  if not code then
-    refusal.raise "not a TensorProto: it has no data_type"
-  elseif not TYPES[code] then
-    refusal.raise("unsupported dtype: ONNX data_type %s", OTHER_TYPES[code] or code)
-  end
-  return TYPES[code][1], TYPES[code][2]
-end
-
-local function check_storage(message, dtype, field_name)
-  if message.segment then
-    refusal.raise "not one whole tensor, but a segment of one, a sequence or an optional"
-  elseif (message.data_location or 0) ~= 0 then
-    local place = message.data_location == EXTERNAL and "an external file" or "an unknown data_location"
-    refusal.raise("its data lies in %s, which is not read; save the tensor with its data", place)
-  end
+local function check_only(message, dtype, field_name)
   for _, name in ipairs(DATA_FIELDS) do
     if message[name] and name ~= field_name then
       refusal.raise("the data of this %s tensor belongs in %s alone, but it has %s", dtype, field_name, name)
@@ -148,9 +96,8 @@ local function check_size(name, size, shape, dtype)
   end
 end
 
-local function read_raw(input, raw, shape, dtype)
-  check_size("raw_data", raw.size, shape, dtype)
-  input:seek(raw.offset)
+local function read_raw(input, offset, shape, dtype)
+  input:seek(offset)
   local tensor, odd_bools = input:tensor(shape, dtype)
   if odd_bools then
     refusal.raise "a bool in raw_data must be 0 or 1"
@@ -158,32 +105,113 @@ local function read_raw(input, raw, shape, dtype)
   return tensor
 end
 
-local function decode_typed(bytes, field_type, shape, dtype)
-  if field_type == "float" or field_type == "double" then
-    check_size(field_type .. "_data", #bytes, shape, dtype)
-    return from_bytes(bytes, dtype, shape)
+---Each of these three checks what it can without the data, and gives the function that reads it.
+local function raw_reader(message, shape, dtype)
+  check_only(message, dtype, "raw_data")
+  check_size("raw_data", message.raw_data.size, shape, dtype)
+  return function(input)
+    return read_raw(input, message.raw_data.offset, shape, dtype)
   end
-  local flat = encoding.from_varints(bytes, field_type, dtype)
-  check_size(field_type .. "_data", encoding.byte_count(flat:shape(), dtype), shape, dtype)
-  return flat:reshape(shape)
+end
+
+local function typed_reader(message, shape, dtype, field_type)
+  local field, size = TYPED_FIELDS[field_type], 0
+  check_only(message, dtype, field.name)
+  for _, part in ipairs(message[field.name] or {}) do
+    size = size + (type(part) == "string" and #part or part.size)
+  end
+  if size < encoding.byte_count(shape, "uint8") then
+    refusal.raise("%s needs more than the %d bytes of %s", refusal.describe(shape, dtype), size, field.name)
+  end
+  return function(input)
+    local bytes = protobuf.numbers(input, message, field, size)
+    if field.wire ~= VARINT then
+      check_size(field.name, #bytes, shape, dtype)
+      return from_bytes(bytes, dtype, shape)
+    end
+    local flat = encoding.from_varints(bytes, field_type, dtype)
+    check_size(field.name, encoding.byte_count(flat:shape(), dtype), shape, dtype)
+    return flat:reshape(shape)
+  end
+end
+
+---@return table<string, string>
+local function read_entries(input, extents)
+  local entries = {}
+  for _, extent in ipairs(extents or {}) do
+    local entry = protobuf.read(input:part(extent), ENTRY)
+    local key = protobuf.text(input, entry.key, LONGEST_ENTRY, "a key of external_data")
+    if entries[key] then
+      refusal.raise("duplicate key %s in external_data", refusal.quote(key))
+    end
+    entries[key] = protobuf.text(input, entry.value, LONGEST_ENTRY, "a value of external_data")
+  end
+  return entries
+end
+
+---@return integer?
+local function read_count(entries, key)
+  local count = entries[key] and entries[key]:find "^%d+$" and tonumber(entries[key])
+  if entries[key] and math.type(count) ~= "integer" then
+    refusal.raise("the %s of its external data must be a count of bytes, got %s", key, refusal.quote(entries[key]))
+  end
+  return count --[[@as integer?]]
+end
+
+local function external_reader(input, message, shape, dtype)
+  check_only(message, dtype, "an external file")
+  local entries = read_entries(input, message.external_data)
+  local location, offset, length = entries.location, read_count(entries, "offset") or 0, read_count(entries, "length")
+  if not location then
+    refusal.raise "its external data has no location"
+  elseif length then
+    check_size("its external data", length, shape, dtype)
+  end
+  local function with_data(action)
+    return refusal.within("external data " .. refusal.quote(location), function()
+      local data <close> = input:open_beside(location)
+      data:skip(offset, "the offset")
+      data:need_tensor(shape, dtype)
+      return action(data, offset, shape, dtype)
+    end)
+  end
+  with_data(function() end)
+  return function()
+    return with_data(read_raw)
+  end
 end
 
 local onnx = {}
 
 ---@param input opsh.Source
----@return opsh.Tensor
-function onnx.read(input)
-  local message = {}
-  while input.left > 0 do
-    read_field(input, message)
+---@return opsh.Member
+function onnx.describe(input)
+  local message = protobuf.read(input, TENSOR)
+  local code, location = message.data_type, message.data_location or 0
+  if not code then
+    refusal.raise "not a TensorProto: it has no data_type"
+  elseif message.segment then
+    return { unreadable = "not one whole tensor, but a segment of one, a sequence or an optional" }
   end
-  local dtype, field_type = type_of(message)
-  local field_name = message.raw_data and "raw_data" or field_type .. "_data"
-  check_storage(message, dtype, field_name)
-  if message.raw_data then
-    return read_raw(input, message.raw_data, shape_of(message), dtype)
+  local shape = shape_of(input, message)
+  if not TYPES[code] then
+    local name = OTHER_TYPES[code] or tostring(code)
+    return { dtype = name, shape = shape, unreadable = "unsupported dtype: ONNX data_type " .. name }
   end
-  return decode_typed(table.concat(message[field_name] or {}), field_type, shape_of(message), dtype)
+  local dtype, field_type = table.unpack(TYPES[code])
+  local member = { dtype = dtype, shape = shape, unreadable = catalog.beyond_rank(shape) }
+  if member.unreadable then
+    return member
+  elseif location == EXTERNAL then
+    member.read = external_reader(input, message, shape, dtype)
+  elseif location ~= 0 then
+    refusal.raise("its data lies in an unknown data_location, %d", location)
+  elseif message.raw_data then
+    member.read = raw_reader(message, shape, dtype)
+  else
+    member.read = typed_reader(message, shape, dtype, field_type)
+  end
+  return member
 end
 
 return onnx

@@ -36,6 +36,19 @@ function refusal.pass_on(place, cause)
   error(type(cause) == "string" and place .. ": " .. cause or cause, 0)
 end
 
+---Calls `action`, and names the place in any refusal.
+---@param place string
+---@param action function
+---@param ... any
+---@return any
+function refusal.within(place, action, ...)
+  local ok, result = pcall(action, ...)
+  if not ok then
+    refusal.pass_on(place, result)
+  end
+  return result
+end
+
 ---Calls `action`, and names the member in any refusal.
 ---@param name string
 ---@param action function

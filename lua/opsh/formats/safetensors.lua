@@ -1,12 +1,13 @@
 -- safetensors: the length of a JSON header, the header, then every tensor's bytes with no gap between them.
 
 local byte_count = require("opsh.core.encoding").byte_count
+local catalog = require "opsh.formats.catalog"
 local json = require "opsh.formats.json"
 local refusal = require "opsh.formats.refusal"
 
 local METADATA = "__metadata__"
--- The limit of the format's own library.
-local LONGEST_HEADER = 100000000
+-- It is the limit of the format's own library too.
+local LONGEST_HEADER = catalog.LONGEST_HEADER
 
 local CODES = {
   bool = "BOOL",
@@ -52,20 +53,19 @@ end
 local function read_entry(reader, name)
   local code, shape, offsets = read_fields(reader)
   local dtype, from, to = DTYPES[code], offsets[1], offsets[2]
-  if not dtype then
-    refusal.raise("unsupported dtype %s", refusal.quote(code))
-  elseif #offsets ~= 2 or math.type(from) ~= "integer" or math.type(to) ~= "integer" then
-    refusal.raise("data_offsets must be two integers below 2^63, got [%s]", table.concat(offsets, ", "))
+  if #offsets ~= 2 or math.type(from) ~= "integer" or math.type(to) ~= "integer" or from > to then
+    refusal.raise("data_offsets must be two integers in order, below 2^63, got [%s]", table.concat(offsets, ", "))
   end
-  local size = byte_count(shape, dtype)
-  if to - from ~= size then
-    refusal.raise("%s needs %d bytes, but data_offsets are [%d, %d]", refusal.describe(shape, dtype), size, from, to)
+  local unreadable = dtype == nil and "unsupported dtype " .. refusal.quote(code) or catalog.beyond_rank(shape)
+  if not unreadable and to - from ~= byte_count(shape, dtype) then
+    local described, size = refusal.describe(shape, dtype), byte_count(shape, dtype)
+    refusal.raise("%s needs %d bytes, but data_offsets are [%d, %d]", described, size, from, to)
   end
-  return { name = name, dtype = dtype, shape = shape, from = from, to = to }
+  return { name = name, dtype = dtype or code, shape = shape, from = from, to = to, unreadable = unreadable }
 end
 
 local function read_entries(input)
-  local length = ("<I8"):unpack(input:text(8, "the header's length"))
+  local length = input:unpack("<I8", "the header's length")
   local reader, entries = json.reader(input:header(length, LONGEST_HEADER)), {}
   for name in reader:keys() do
     if name == METADATA then
@@ -100,17 +100,38 @@ local function arrange(entries, input)
   end
 end
 
+---@return opsh.Member
+local function describe(entry, start)
+  local member = { dtype = entry.dtype, shape = entry.shape, unreadable = entry.unreadable }
+  local function reader(shape, dtype)
+    return function(input)
+      input:seek(start + entry.from)
+      return (input:tensor(shape, dtype))
+    end
+  end
+  if entry.unreadable then
+    member.stored_size = entry.to - entry.from
+    member.read_bytes = reader({ member.stored_size }, "uint8")
+  else
+    member.read = reader(entry.shape, entry.dtype)
+  end
+  return member
+end
+
 local safetensors = {}
 
 ---@param input opsh.Source
----@return table<string, opsh.Tensor>
-function safetensors.read(input)
-  local entries, tensors = read_entries(input), {}
+---@return opsh.Catalog
+function safetensors.open(input)
+  local entries, members = read_entries(input), catalog.new()
+  local start = input:position()
   arrange(entries, input)
   for _, entry in ipairs(entries) do
-    tensors[entry.name] = input:tensor(entry.shape, entry.dtype)
+    members:add(entry.name, function()
+      return describe(entry, start)
+    end)
   end
-  return tensors
+  return members
 end
 
 ---Wider elements go first, which keeps each tensor aligned for readers that map the file.

@@ -3,12 +3,14 @@
 local core = require "opsh.core.file"
 local empty = require("opsh.core.tensor").empty
 local encoding = require "opsh.core.encoding"
+local fs = require "opsh.core.fs"
 local refusal = require "opsh.formats.refusal"
 
 ---@class opsh.Source
 ---@field stream any has `read(size)`, like a file
 ---@field fill fun(stream: any, tensor: opsh.Tensor)
----@field size integer
+---@field path? string of a file
+---@field size integer the position of its end
 ---@field left integer
 local Source = {}
 Source.__index = Source
@@ -23,11 +25,58 @@ function source.new(stream, fill, size)
   return setmetatable({ stream = stream, fill = fill, size = size, left = size }, Source)
 end
 
----@param handle file* at its start
----@param size integer
+---A source that closes its file when it is closed itself.
+---@param path string
 ---@return opsh.Source
-function source.of_file(handle, size)
-  return source.new(handle, core.fill, size)
+function source.open(path)
+  -- Opening a pipe could wait for ever, and only a regular file has a size to check claims against.
+  local mode = fs.attributes(path, "mode")
+  if mode and mode ~= "file" then
+    refusal.raise("not a regular file but a %s", mode)
+  end
+  local handle, message = io.open(path, "rb")
+  if not handle then
+    error(tostring(message):sub(#path + #": " + 1), 0)
+  end
+  local input = source.new(handle, core.fill, handle:seek "end" or 0)
+  input.path = path
+  input:seek(0)
+  return input
+end
+
+function Source:__close()
+  self.stream:close()
+end
+
+---@param path string
+---@return string folder with a slash at its end
+local function folder_of(path)
+  return path:match "^.*/" or "./"
+end
+
+---@param path string
+---@return string
+local function resolve(path)
+  local resolved, message = fs.realpath(path)
+  return resolved or error(tostring(message):sub(#path + #": " + 1), 0)
+end
+
+---Opens a file that this one names. It must lie in this one's folder or below, also once links are followed. If this
+---file is a link itself, the folder of its target counts too: Hugging Face's cache links every file of a model so.
+---@param name string
+---@return opsh.Source
+function Source:open_beside(name)
+  local folder = folder_of(self.path)
+  if name == "" or name:find "\0" then
+    refusal.raise "not a file's name"
+  elseif name:find "^/" or ("/" .. name .. "/"):find "/%.%./" then
+    refusal.raise "a path inside a file must stay in that file's folder, so it cannot be absolute or hold .."
+  end
+  local target, home = resolve(folder .. name), resolve(folder):gsub("/?$", "/", 1)
+  if target:sub(1, #home) ~= home and target .. "/" ~= home and folder_of(target) ~= folder_of(resolve(self.path)) then
+    refusal.raise "a path inside a file must stay in that file's folder, but a symbolic link leads outside it"
+  end
+  return source.open(target)
 end
 
 ---@param size integer unsigned
@@ -49,6 +98,13 @@ function Source:text(size, what)
   end
   self.left = self.left - size
   return text or ""
+end
+
+---@param format string for string.unpack, of a fixed size
+---@param what string
+---@return integer ...
+function Source:unpack(format, what)
+  return format:unpack(self:text(format:packsize(), what))
 end
 
 ---A header whose size the file states.
@@ -94,6 +150,28 @@ function Source:seek(offset)
     refusal.raise("%s", cause)
   end
   self.left = self.size - offset
+end
+
+---@return integer
+function Source:position()
+  return self.size - self.left
+end
+
+---@param size integer unsigned
+---@param what string
+function Source:skip(size, what)
+  self:need(size, what)
+  self:seek(self:position() + size)
+end
+
+---Some bytes of a file, at their own positions. It moves the file, so the whole must seek before it reads again.
+---@param extent opsh.Extent
+---@return opsh.Source
+function Source:part(extent)
+  local part = source.new(self.stream, self.fill, extent.offset + extent.size)
+  part.path = self.path
+  part:seek(extent.offset)
+  return part
 end
 
 return source

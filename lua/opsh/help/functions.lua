@@ -63,9 +63,17 @@ return {
     title = "Files",
     {
       "tensor.load",
-      "(path: string): Tensor|table<string,Tensor>",
-      "Reads a tensor from .npy or ONNX .pb, or a table of them by name from .npz or .safetensors.",
+      "(path: string, name?: string, options?: FileOptions): Tensor|table<string,Tensor>",
+      "Reads a tensor from .npy or ONNX .pb, or a table of them by name from .npz, .safetensors, its .index.json, "
+        .. ".gguf or .onnx. Given a name, it reads only that member. A packed member is decoded; { raw = true } gives "
+        .. "its bytes.",
       'tensor.save("pair.npz", { a = eye(2), b = ones { 3 } })\nprint(tensor.load("pair.npz").b)',
+    },
+    {
+      "tensor.list",
+      "(path: string): table<string,Member>",
+      "The dtype or format, and the shape, of each member of a file, without reading their data.",
+      'tensor.save("one.safetensors", { w = eye(2) })\nprint(tensor.list("one.safetensors").w.dtype)',
     },
     {
       "tensor.save",

@@ -24,4 +24,14 @@ function encoding.normalize_bools(tensor) end
 ---@return opsh.Tensor
 function encoding.from_varints(bytes, field_type, dtype) end
 
+---Passes at most `count` strings, each led by its length in 8 bytes, for as long as those lengths lie within the bytes.
+---@param bytes string
+---@param count integer unsigned
+---@return integer size of those passed; unsigned, and it may be more than there are bytes
+---@return integer passed
+function encoding.pass_strings(bytes, count) end
+
+---@type integer
+encoding.MAX_RANK = 0
+
 return encoding
