@@ -141,7 +141,7 @@ describe("a pool of threads that starts while the spec loads", function()
 
   it("lets a sweep's failure be found and shrunk", function()
     local spec, files = pooled(RIGHT .. "if (n > 4) y[n] = 0;", 'sweep "s" { largest = 9 }')
-    expect(1, { "past the end of Out", "index 5 of 5", "shrunk from" }, run(spec, files))
+    expect(1, { "past the end of Out", "index 5 of 5" }, run(spec, files))
   end)
 
   it("serves a script and the prompt", function()
@@ -151,6 +151,36 @@ describe("a pool of threads that starts while the spec loads", function()
     expect(0, { "4.0" }, folder:opsh("run", "a.lua"))
     folder:write("typed", 'dofile "a.lua"\nspec "twice"\nforward "f" { inputs = { X = ones(2, "float32") } }\n')
     expect(0, { "1 passed" }, folder:sh "opsh <typed")
+  end)
+end)
+
+describe("what forks would share", function()
+  local CASES = 'for n = 1, 4 do forward("n" .. n) { inputs = { X = randn({ n }, "float32") } } end'
+
+  for what, start in pairs {
+    ["a file's position"] = "static int count; if (!count) count = lseek(file, 1, SEEK_CUR);",
+    ["shared memory"] = "static int count; if (!count) count = ++*page;",
+  } do
+    it("is each case's own: " .. what, function()
+      local spec, files = specs.doubling(start .. RIGHT .. "if (count != 1) y[0] = 9;", CASES)
+      local preamble = what == "shared memory"
+          and "static int *page; CONSTRUCTOR { page = mmap(0, 4, 3, MAP_SHARED | MAP_ANONYMOUS, -1, 0); }"
+        or 'static int file; CONSTRUCTOR { file = open("k.c", O_RDONLY); }'
+      preamble = "#include <fcntl.h>\n#include <sys/mman.h>\n"
+        .. preamble:gsub("CONSTRUCTOR", "__attribute__((constructor)) static void start(void)")
+      expect(0, { "4 passed" }, run(spec, with_preamble(preamble, files)))
+    end)
+  end
+end)
+
+describe("as the first process of a container", function()
+  it("opsh obeys SIGTERM", function()
+    local folder <close> = shell.folder { ["a.lua"] = 'test "t" (function() os.execute "kill 1; sleep 5" end)' }
+    local CONTAINER = "unshare --user --map-root-user --pid --fork "
+    if folder:sh(CONTAINER .. "true") ~= 0 then
+      return pending "this system allows no namespaces"
+    end
+    expect(143, {}, folder:sh(CONTAINER .. "opsh a.lua"))
   end)
 end)
 

@@ -118,7 +118,7 @@ local function accept(contest)
     return report(contest, measured, unchanged)
   end
   local verdict = report(contest, measured)
-  if not judge.is_steady(measured) then
+  if not judge.is_steady(measured, contest.limit) then
     local summary = "inconclusive: the rounds disagree, from %s to %s a call, so no baseline was stored\n"
       .. "Accept it on a quiet machine, or time the kernel `against` another."
     local duration = require("opsh.report.text").duration

@@ -49,7 +49,7 @@ Usage: opsh [OPTION ...] SPEC|DIR ...     run spec files; a folder means the spe
 
 local EPILOG = [[
 Exit status: 0, all passed; 1, a case failed; 2, wrong usage, a spec that does not load, an unusable
-database, or no case ran; 3, nothing failed but a verdict was inconclusive.]]
+database, or no case ran; 3, nothing failed but a verdict was inconclusive or a kernel never ran.]]
 
 ---@param flag string
 ---@param lowest integer
@@ -99,7 +99,7 @@ options.LIST = {
   { "--thorough", nil, "Sweep for minutes: more cases, every float32 value, tensors past 2^31 elements." },
   { "--jobs", "N", "Workers on this machine (default: its cores).", whole_number("--jobs", 1, 1024) },
   { "--shard", "I/N", "Part I, from 1, of N, for a CI matrix.", shard },
-  { "--timeout", "SECONDS", "Limit on one call of a kernel (default: 10).", seconds },
+  { "--timeout", "SECONDS", "Limit on one call of a kernel, and on loading (default: 10).", seconds },
   {
     "--isa",
     "LEVEL",

@@ -4,6 +4,7 @@ local channel = require "opsh.sandbox.channel"
 local codec = require "opsh.sandbox.codec"
 local describe = require "opsh.run.describe"
 local fork_server = require "opsh.sandbox.fork_server"
+local forkable = require "opsh.sandbox.forkable"
 local load = require "opsh.spec.load"
 local notes = require "opsh.sandbox.notes"
 local process = require "opsh.core.process"
@@ -35,13 +36,13 @@ local function note_environment()
 end
 
 ---@param cases opsh.Case[]
+---@param can_fork boolean
 ---@param settings opsh.Options
-local function send_description(cases, settings)
+local function send_description(cases, can_fork, settings)
   local outlines = {}
   for i, case in ipairs(cases) do
     outlines[i] = describe.case(case, settings)
   end
-  local can_fork = not process.has_threads() and not process.has_children()
   channel.send {
     description = { cases = outlines, kernels = describe.kernels(), can_fork = can_fork },
     printed = process.output(true),
@@ -67,22 +68,37 @@ end
 
 ---@param order opsh.Order
 ---@param settings opsh.Options
-local function carry_out(order, settings)
+---@return opsh.Case[]
+local function load_cases(order, settings)
   note_environment()
-  if order.role == "describe" then
-    notes.begin()
-  end
   if order.variant then
     require("opsh.native").variant = order.variant
   end
   local cases = load.spec(order.files, settings)
   require("opsh.check.dropped").raise_if_any()
+  return cases
+end
+
+---@param order opsh.Order
+---@param settings opsh.Options
+---@return opsh.Case[]
+local function load_and_describe(order, settings)
+  local shared = forkable.count_shared()
+  notes.begin()
+  local cases = load_cases(order, settings)
+  process.doing "a finalizer"
+  local can_fork = forkable.is_still(shared)
+  process.doing()
+  send_description(cases, can_fork, settings)
+  return cases
+end
+
+---@param order opsh.Order
+---@param settings opsh.Options
+local function carry_out(order, settings)
   local loaded = { cases = {}, settings = settings, home = order.home, order = order }
-  for _, case in ipairs(cases) do
+  for _, case in ipairs((order.role == "describe" and load_and_describe or load_cases)(order, settings)) do
     loaded.cases[case.id] = case
-  end
-  if order.role == "describe" then
-    send_description(cases, settings)
   end
   process.rewind_output(0)
   if order.call then

@@ -9,7 +9,7 @@ local judge = {}
 ---@field status "passed"|"failed"|"inconclusive"
 ---@field ratio opsh.Estimate
 ---@field is_improved? boolean
----@field load? string the one whose change leaves the doubt
+---@field load? string the one whose change leaves it inconclusive
 ---@field change? number of that load's time
 
 ---How the machine has changed since a baseline, at its worst in each direction.
@@ -20,6 +20,8 @@ local judge = {}
 
 ---A failure takes more rounds than a pass, since noise comes in bursts and only ever adds time.
 local ROUNDS_TO_PASS, ROUNDS_TO_FAIL = 3, 5
+---The ratio between the ends of a baseline's interval that --update waits for.
+local STEADY, ROUNDS_TO_ACCEPT = 1.05, 8
 local IMPROVED = 0.93
 ---With fewer calm turns, the machine is disturbed enough to leave its mark on those too.
 local MOSTLY_CALM = 0.6
@@ -107,9 +109,11 @@ end
 
 ---Whether a measurement is firm enough to be a baseline, whose error would be in every later verdict.
 ---@param measured opsh.Measurement
+---@param limit? number the case's, which is good enough once no more rounds will be taken
 ---@return boolean
-function judge.is_steady(measured)
-  return measured.rounds >= 8 and measured.seconds.high <= 1.05 * measured.seconds.low
+function judge.is_steady(measured, limit)
+  local widest = math.max(STEADY, limit or STEADY)
+  return measured.rounds >= ROUNDS_TO_ACCEPT and measured.seconds.high <= widest * measured.seconds.low
 end
 
 return judge

@@ -15,8 +15,8 @@ local workers = require "opsh.sandbox.worker"
 
 local measure = {}
 
----Doubt that outlasts both of these stays.
-local PATIENT_SECONDS, PATIENT_ROUNDS = 3, 9
+---A question that is still open after both of these is left inconclusive.
+local ENOUGH_SECONDS, ENOUGH_ROUNDS = 3, 9
 ---Enough to span a few time slices.
 local CORE_SAMPLES = 50
 
@@ -57,7 +57,7 @@ local function load_all_cores()
   return { cores = total / CORE_SAMPLES, handoff = handoff }
 end
 
----Takes rounds until they settle the question, or patience ends.
+---Takes rounds until they settle the question, or enough have been taken.
 ---@param contenders opsh.Contender[]
 ---@param is_settled fun(measured: opsh.Measurement): boolean
 ---@return opsh.Measurement? measured
@@ -77,7 +77,7 @@ function measure.until_settled(contenders, is_settled)
     taken.cores = taken.is_threaded and load_all_cores() or nil
     rounds[#rounds + 1] = taken
     local measured = summary.of(rounds)
-    if is_settled(measured) or (#rounds >= PATIENT_ROUNDS and system.clock() - started > PATIENT_SECONDS) then
+    if is_settled(measured) or (#rounds >= ENOUGH_ROUNDS and system.clock() - started > ENOUGH_SECONDS) then
       return measured
     end
   end
