@@ -2,16 +2,19 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+# Debian's names for Lua 5.4: its interpreter, its pkg-config package and its static library.
 LUA ?= lua5.4
+LUA_PACKAGE ?= lua5.4
+LUA_ARCHIVE ?= liblua5.4.a
 PKG_CONFIG ?= pkg-config
 
 LIBRARIES := lapacke sqlite3 libffi libzip zlib libxxhash libedit libdw libelf
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
-INCLUDES := -Isrc -D_GNU_SOURCE $(shell $(PKG_CONFIG) --cflags lua5.4 $(LIBRARIES) 2>/dev/null)
+INCLUDES := -Isrc -D_GNU_SOURCE $(shell $(PKG_CONFIG) --cflags $(LUA_PACKAGE) $(LIBRARIES) 2>/dev/null)
 # Hidden symbols cannot capture a call that a user's library makes to a function of the same name.
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread -ffp-contract=off -fno-math-errno \
 	$(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
-LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -llua5.4-lpeg -llua5.4-filesystem -lm -pthread
+LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -llua5.4-lpeg -lm -pthread
 
 IS_X86_64 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
 # Each tuned*.c is compiled once per instruction set; see src/base/isa.h.
@@ -54,7 +57,7 @@ check-packages:
 
 # Lua is linked statically, which makes calls cheaper, and exported (-E) for the C modules that scripts load.
 $(BUILD)/opsh: $(BUILD)/obj/main.o $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-E -o $@ $^ -l:liblua5.4.a $(LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-E -o $@ $^ -l:$(LUA_ARCHIVE) $(LIBS)
 
 # The module stays mapped (nodelete) because its threads outlive the Lua state.
 $(BUILD)/opsh.so: $(OBJECTS)

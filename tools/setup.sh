@@ -6,15 +6,16 @@ set -eu
 packages_of() {
   case $1 in
   build)
-    echo gcc libc6-dev binutils pkg-config lua5.4 liblua5.4-dev liblapacke-dev libopenblas-openmp-dev \
+    echo gcc g++ libc6-dev binutils pkg-config lua5.4 liblua5.4-dev liblapacke-dev libopenblas-openmp-dev \
       libsqlite3-dev libffi-dev libedit-dev libzip-dev zlib1g-dev libxxhash-dev libdw-dev \
-      lua-lpeg-dev lua-filesystem-dev lua-argparse lua-dkjson
+      lua-lpeg-dev lua-argparse lua-dkjson
     ;;
-  test) echo check lua-busted git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales ;;
+  test) echo check lua-busted lua-filesystem git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales ;;
   package) echo dpkg-dev ;;
   coverage) echo clang libclang-rt-dev llvm ;;
   clang) echo clang libomp-dev ;;
   aarch64) echo gcc-aarch64-linux-gnu g++-aarch64-linux-gnu ;;
+  debootstrap) echo debootstrap ;;
   lint) echo clang-format clang-tidy lua-check ;;
   esac
 }

@@ -1,7 +1,7 @@
 -- Whole files and folders. A failure returns nil and "PATH: cause".
 
 local core = require "opsh.core.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local problem = require "opsh.problem"
 
 local file = {}

@@ -28,6 +28,15 @@ local function assert_acyclic(uses)
   end
 end
 
+-- They would be found on a developer's machine, but are no part of the program.
+it("opsh requires no Lua library that is not embedded", function()
+  local uses = uses_found([[grep -rEo 'require[ (]+"[a-z_]+' lua/opsh src/ops]], '(%w+)/[^"]*"([%w_]+)')
+  for _, used in pairs(uses) do
+    used.opsh, used.argparse, used.dkjson, used.lpeg = nil, nil, nil, nil
+    assert.same({}, used)
+  end
+end)
+
 describe("dependencies point one way", function()
   it("in C", function()
     local uses = uses_found([[grep -r --exclude='*_test.c' '^#include "' src]], 'src/(%w+)/[^:]*:#include "(%w+)/')

@@ -2,12 +2,10 @@
 
 #include "bind/embedded.h"
 
-#include <lfs.h>
 #include <lua-lpeg.h>
 #include <string.h>
 
-static CModule lfs_module = {"lfs", luaopen_lfs, NULL};
-static CModule lpeg_module = {"lpeg", luaopen_lpeg, &lfs_module};
+static CModule lpeg_module = {"lpeg", luaopen_lpeg, NULL};
 static CModule *c_modules = &lpeg_module;
 
 void module_add(CModule *module)

@@ -1,5 +1,5 @@
 -- Collects the groups and cases that the files of a folder declare.
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 
 local suite = {}
 

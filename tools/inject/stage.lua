@@ -2,7 +2,7 @@
 
 local compile = require "opsh.native.compile"
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local shell = require "opsh.shell"
 
 local stage = {}

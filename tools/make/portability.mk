@@ -1,17 +1,19 @@
-# `make portability` repeats the tests with clang, with each LAPACK, and on an emulated aarch64 machine.
+# `make portability` repeats the tests with clang, with each LAPACK, on Debian 13, and on an emulated aarch64 machine.
 # `make test-aarch64 AARCH64=test-specs` runs one target there.
 
 AARCH64 ?= lint-warnings test-c test-lua test-faults test-specs
 UNPACKED ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opsh/unpacked
+DEBIAN13 ?= $(UNPACKED)/trixie
 LAPACKS = $(UNPACKED)/lapacks/usr/lib/$(shell $(CC) -print-multiarch)
 HOST_ARCHITECTURE = $(shell dpkg --print-architecture)
 as_aarch64 = tools/portability/aarch64.sh $(UNPACKED)/aarch64 $(UNPACKED)/qemu/usr/bin/qemu-aarch64-static
 
-.PHONY: portability test-clang test-lapacks test-aarch64
+.PHONY: portability test-clang test-lapacks test-debian13 test-aarch64
 
 portability:
 	@$(MAKE) test-clang
 	@$(MAKE) test-lapacks
+	@$(MAKE) test-debian13
 	@$(MAKE) test-aarch64
 
 # The Lua tests compile their kernels with $CC too.
@@ -26,6 +28,11 @@ test-lapacks: all $(BUILD)/core_test | $(UNPACKED)/lapacks
 		CK_RUN_SUITE=lapack $(BUILD)/core_test && CK_RUN_SUITE=inverse $(BUILD)/core_test && \
 		$(BUILD)/opsh spec/inverse.lua lua/test/libraries/blas.lua || exit; \
 	done
+
+# As root, for debootstrap and chroot.
+test-debian13:
+	@tools/setup.sh install debootstrap
+	@tools/portability/debian.sh trixie $(DEBIAN13) make test
 
 # A Debian package cannot name libraries that dpkg did not install, and a cap on memory would count the emulator's.
 test-aarch64: | $(UNPACKED)/aarch64 $(UNPACKED)/qemu

@@ -16,6 +16,15 @@ rm "$tree/usr/share/opsh/installed-files"
 strip --strip-unneeded "$tree/usr/bin/opsh" "$tree/usr/lib/lua/5.4/opsh.so"
 gzip -9n "$tree/usr/share/man/man1/opsh.1"
 
+# The libraries that are compiled in are under licences whose notices must go with every copy.
+{
+  cat tools/package/copyright
+  for package in liblua5.4-dev lua-argparse lua-dkjson; do
+    printf '\n==== %s ====\n\n' "$package"
+    cat "/usr/share/doc/$package/copyright"
+  done
+} >"$tree/usr/share/doc/opsh/copyright"
+
 mkdir "$tree/DEBIAN"
 touch "$work/debian/control"
 # The module links to the same libraries as the program.
@@ -29,6 +38,7 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-The opsh maintainers} <${DEBEMAIL:-opsh@localhost}>
 Installed-Size: $(du -sk "$tree/usr" | cut -f 1)
 Depends: ${libraries#shlibs:Depends=}, liblapacke, libopenblas0-openmp, gcc, libc6-dev
+Recommends: g++
 Suggests: git, lua5.4, lua-busted
 Section: devel
 Priority: optional

@@ -77,7 +77,7 @@ end
 ---@param arguments string[]
 local function empty_old_reports(arguments)
   for _, path in ipairs(options.find_reports(arguments)) do
-    if require("lfs").attributes(path, "mode") == "file" then
+    if require("opsh.core.lfs").attributes(path, "mode") == "file" then
       pcall(require("opsh.report.output").write, path, "")
     end
   end

@@ -3,7 +3,7 @@
 -- A built-in operator's templates are the starter.*.in of its folder; those of a new operator lie in opsh/new.
 
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local problem = require "opsh.problem"
 local registry = require "opsh.op.registry"
 local shell = require "opsh.shell"

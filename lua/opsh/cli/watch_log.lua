@@ -3,7 +3,7 @@
 
 local changes = require "opsh.core.changes"
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 
 local watch_log = {}
 

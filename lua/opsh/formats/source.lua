@@ -3,7 +3,7 @@
 local core = require "opsh.core.file"
 local empty = require("opsh.core.tensor").empty
 local encoding = require "opsh.core.encoding"
-local fs = require "opsh.core.fs"
+local lfs = require "opsh.core.lfs"
 local refusal = require "opsh.formats.refusal"
 
 ---@class opsh.Source
@@ -30,7 +30,7 @@ end
 ---@return opsh.Source
 function source.open(path)
   -- Opening a pipe could wait for ever, and only a regular file has a size to check claims against.
-  local mode = fs.attributes(path, "mode")
+  local mode = lfs.attributes(path, "mode")
   if mode and mode ~= "file" then
     refusal.raise("not a regular file but a %s", mode)
   end
@@ -57,7 +57,7 @@ end
 ---@param path string
 ---@return string
 local function resolve(path)
-  local resolved, message = fs.realpath(path)
+  local resolved, message = lfs.realpath(path)
   return resolved or error(tostring(message):sub(#path + #": " + 1), 0)
 end
 

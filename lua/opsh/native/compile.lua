@@ -4,7 +4,7 @@
 local cache = require "opsh.cache"
 local file = require "opsh.file"
 local flags = require "opsh.native.flags"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local units = require "opsh.native.unit"
 
 local compile = {}

@@ -4,7 +4,7 @@
 local compile = require "opsh.native.compile"
 local core = require "opsh.core.trace"
 local journal = require "opsh.native.journal"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local loader = require "opsh.native.loader"
 local source = require "opsh.source"
 

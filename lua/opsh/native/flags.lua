@@ -1,7 +1,7 @@
 -- A user's `cflags`, sorted into what each step of a build takes.
 
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local shell = require "opsh.shell"
 
 local flags = {}

@@ -5,7 +5,7 @@ local core = require "opsh.core.native"
 local fields = require "opsh.fields"
 local file = require "opsh.file"
 local flags = require "opsh.native.flags"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local process = require "opsh.core.process"
 local source = require "opsh.source"
 

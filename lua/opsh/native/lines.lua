@@ -8,7 +8,7 @@
 local elf = require "opsh.core.elf"
 local fields = require "opsh.fields"
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 
 local lines = {}
 

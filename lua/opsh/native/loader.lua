@@ -9,7 +9,7 @@ local cache = require "opsh.cache"
 local core = require "opsh.core.loader"
 local elf = require "opsh.core.elf"
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local sanitizer = require "opsh.native.sanitizer"
 local shell = require "opsh.shell"
 

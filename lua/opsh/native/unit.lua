@@ -8,7 +8,7 @@ local cache = require "opsh.cache"
 local check = require "opsh.core.check"
 local file = require "opsh.file"
 local flags = require "opsh.native.flags"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local process = require "opsh.core.process"
 local shell = require "opsh.shell"
 

@@ -30,7 +30,7 @@ local VARIABLES = { "inputs", "attrs", "outputs", "expected" }
 local function as_in_the_run(case, work)
   return (
     workers.isolate(function()
-      assert(require("lfs").chdir(case.folder or "."))
+      assert(require("opsh.core.lfs").chdir(case.folder or "."))
       require("opsh.spec.declare").seed(case)
       return work()
     end)

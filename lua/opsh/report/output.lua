@@ -1,7 +1,7 @@
 -- Where reports go. One that cannot be written raises a problem.
 
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local problem = require "opsh.problem"
 
 local output = {}

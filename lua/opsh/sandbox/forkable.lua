@@ -1,7 +1,7 @@
 -- Whether a fork of this process is as good as a process that has done the same work itself.
 
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local process = require "opsh.core.process"
 
 local forkable = {}

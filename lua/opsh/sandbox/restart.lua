@@ -2,7 +2,7 @@
 -- process with none of this one's libraries, and to one with AddressSanitizer's runtime, which must be loaded first.
 
 local codec = require "opsh.sandbox.codec"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local process = require "opsh.core.process"
 
 local restart = {}

@@ -4,7 +4,7 @@ local declare = require "opsh.spec.declare"
 local fields = require "opsh.fields"
 local file = require "opsh.file"
 local journal = require "opsh.native.journal"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local problem = require "opsh.problem"
 local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
@@ -19,12 +19,12 @@ local load = {}
 ---@param found string[]
 ---@param seen table<string, boolean>
 local function walk(folder, found, seen)
-  local ok, entries, state = pcall(lfs.dir, folder)
+  local ok, entries = pcall(lfs.dir, folder)
   if not ok then
     problem.raise("%s", entries)
   end
   local names = {}
-  for name in entries, state do
+  for name in entries do
     names[#names + 1] = not name:find "^%." and name or nil
   end
   table.sort(names)

@@ -1,7 +1,7 @@
 -- An SQLite file that is known to be ours. Every failure raises a problem that names the file.
 
 local file = require "opsh.file"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local problem = require "opsh.problem"
 local sqlite = require "opsh.core.sqlite"
 

@@ -1,6 +1,6 @@
 -- Which commit a run was made at.
 
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 
 local git = {}
 

@@ -1,7 +1,7 @@
 -- Finds the records that the given specs once declared and no longer do. Several files may hold cases of one
 -- operator, so an id does not tell whose a record is; its `spec` column does.
 
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local origin = require "opsh.store.origin"
 local records = require "opsh.store.records"
 

@@ -1,13 +1,13 @@
 -- Finds the functions that a script can reach, so that a new one is fuzzed without being listed.
 
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 
 local surface = {}
 
 local LEFT_OUT = {
   ["opsh.core.changes.sleep"] = "waits for as long as it is told",
-  ["opsh.core.fs.chdir"] = "would let later calls write outside the fuzzer's folder",
-  ["opsh.core.fs.mkdir"] = "would make folders outside it",
+  ["opsh.core.lfs.chdir"] = "would let later calls write outside the fuzzer's folder",
+  ["opsh.core.lfs.mkdir"] = "would make folders outside it",
   ["opsh.core.process.leave"] = "ends the process",
   ["opsh.core.process.receive"] = "waits for the parent",
   ["opsh.core.process.restart"] = "runs another program",

@@ -6,7 +6,7 @@ local calls = require "api.calls"
 local endings = require "opsh.sandbox.ending"
 local fields = require "opsh.fields"
 local hostile = require "api.hostile"
-local lfs = require "lfs"
+local lfs = require "opsh.core.lfs"
 local process = require "opsh.core.process"
 local surface = require "api.surface"
 

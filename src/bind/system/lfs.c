@@ -1,4 +1,4 @@
-/* opsh.core.fs: the few calls on folders and names that Lua lacks. They answer as LuaFileSystem's do, which
+/* opsh.core.lfs: the few calls on folders and names that Lua lacks. They answer as LuaFileSystem's do, which
  * few systems let a program link to. */
 #include "bind/module.h"
 #include "bind/system/file.h"
@@ -47,28 +47,28 @@ static int push_attributes(lua_State *L, int look(const char *, struct stat *))
     return 1;
 }
 
-static int fs_attributes(lua_State *L)
+static int lfs_attributes(lua_State *L)
 {
     return push_attributes(L, stat);
 }
 
-static int fs_symlinkattributes(lua_State *L)
+static int lfs_symlinkattributes(lua_State *L)
 {
     return push_attributes(L, lstat);
 }
 
-static int fs_chdir(lua_State *L)
+static int lfs_chdir(lua_State *L)
 {
     const char *path = check_path(L, 1);
     return luaL_fileresult(L, chdir(path) == 0, path);
 }
 
-static int fs_mkdir(lua_State *L)
+static int lfs_mkdir(lua_State *L)
 {
     return luaL_fileresult(L, mkdir(check_path(L, 1), S_IRWXU | S_IRWXG | S_IROTH | S_IXOTH) == 0, NULL);
 }
 
-static int fs_currentdir(lua_State *L)
+static int lfs_currentdir(lua_State *L)
 {
     char path[PATH_MAX];
     if (!getcwd(path, sizeof path)) return luaL_fileresult(L, false, ".");
@@ -76,7 +76,7 @@ static int fs_currentdir(lua_State *L)
     return 1;
 }
 
-static int fs_realpath(lua_State *L)
+static int lfs_realpath(lua_State *L)
 {
     const char *path = check_path(L, 1);
     char resolved[PATH_MAX];
@@ -125,7 +125,7 @@ static int next_name(lua_State *L)
     return 1;
 }
 
-static int fs_dir(lua_State *L)
+static int lfs_dir(lua_State *L)
 {
     const char *path = check_path(L, 1);
     Folder *folder = lua_newuserdatauv(L, sizeof *folder, 0);
@@ -140,20 +140,20 @@ static int fs_dir(lua_State *L)
     return 1;
 }
 
-static int open_fs(lua_State *L)
+static int open_lfs(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"attributes", fs_attributes},
-        {"symlinkattributes", fs_symlinkattributes},
-        {"chdir", fs_chdir},
-        {"mkdir", fs_mkdir},
-        {"currentdir", fs_currentdir},
-        {"realpath", fs_realpath},
-        {"dir", fs_dir},
+        {"attributes", lfs_attributes},
+        {"symlinkattributes", lfs_symlinkattributes},
+        {"chdir", lfs_chdir},
+        {"mkdir", lfs_mkdir},
+        {"currentdir", lfs_currentdir},
+        {"realpath", lfs_realpath},
+        {"dir", lfs_dir},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;
 }
 
-CORE_MODULE(fs, open_fs)
+CORE_MODULE(lfs, open_lfs)

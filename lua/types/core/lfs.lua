@@ -1,4 +1,4 @@
----@meta opsh.core.fs
+---@meta opsh.core.lfs
 -- A failure returns nil, a message and errno.
 
 ---@class opsh.Attributes
@@ -9,7 +9,7 @@
 ---@field modification integer
 ---@field change integer
 
-local fs = {}
+local lfs = {}
 
 ---The attributes of what the path leads to, or just the one that is named.
 ---@param path string
@@ -17,38 +17,38 @@ local fs = {}
 ---@return any attributes
 ---@return string? message
 ---@return integer? errno
-function fs.attributes(path, field) end
+function lfs.attributes(path, field) end
 
 ---As `attributes`, but of a symbolic link itself.
 ---@param path string
 ---@param field? string
 ---@return any attributes
 ---@return string? message
-function fs.symlinkattributes(path, field) end
+function lfs.symlinkattributes(path, field) end
 
 ---@param path string
 ---@return true? changed
 ---@return string? message
-function fs.chdir(path) end
+function lfs.chdir(path) end
 
 ---@param path string
 ---@return true? made
 ---@return string? cause
-function fs.mkdir(path) end
+function lfs.mkdir(path) end
 
 ---@return string? path
 ---@return string? message
-function fs.currentdir() end
+function lfs.currentdir() end
 
 ---The absolute path, with every symbolic link followed.
 ---@param path string
 ---@return string? resolved
 ---@return string? message
-function fs.realpath(path) end
+function lfs.realpath(path) end
 
 ---Iterates over the names in a folder, with "." and "..". Raises if it cannot be read.
 ---@param path string
 ---@return fun(): string?
-function fs.dir(path) end
+function lfs.dir(path) end
 
-return fs
+return lfs
