@@ -82,6 +82,16 @@ describe("a fault is caught, with the layout that shows it:", function()
     end)
   end
 
+  it("a read between an aligned buffer's end and its guard, by AddressSanitizer", function()
+    local command = "KERNEL_FLAGS=-fsanitize=address FAULT=%d opsh kernels.lua --filter total"
+    expect(0, {}, folder:sh(command:format(0)))
+    expect(
+      1,
+      { "read out of bounds, 1 element (4 bytes) past the end of X" },
+      folder:sh(command:format(3) .. " --kernel alignment")
+    )
+  end)
+
   it("work divided unevenly among more than two threads", function()
     expect(1, { "only when it has 3 OpenMP threads" }, sweep("threaded", 1, "threads.lua"))
   end)

@@ -1,5 +1,6 @@
 #include "sandbox/guard.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -58,6 +59,22 @@ void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, s
     memset(buffer->data - margin_before(buffer), buffer->poison, margin_before(buffer));
     memset(buffer->data + buffer->bytes, buffer->poison, margin_after(buffer));
     if (buffer->is_strided) memset(buffer->data, buffer->poison, buffer->bytes);
+}
+
+void guard_watch_slack(const GuardedBuffer *buffer, bool is_watched)
+{
+    typedef void Marker(const void *start, size_t bytes);
+    static Marker *poison, *unpoison;
+    static bool has_looked;
+    if (!has_looked) {
+        poison = (Marker *)dlsym(RTLD_DEFAULT, "__asan_poison_memory_region");
+        unpoison = (Marker *)dlsym(RTLD_DEFAULT, "__asan_unpoison_memory_region");
+        has_looked = true;
+    }
+    const char *end = buffer->data + buffer->bytes + buffer->overread;
+    size_t slack = (size_t)(buffer->arena->start + buffer->arena->capacity - end);
+    if (poison && unpoison && slack > 0 && slack < MOST_ALIGNMENT)
+        (is_watched ? poison : unpoison)(end, slack);
 }
 
 bool guard_protect(GuardedBuffer *buffer, bool is_protected)

@@ -6,7 +6,7 @@
 
 #include "sandbox/strides.h"
 
-enum { MAX_GUARDED = 128 };
+enum { MAX_GUARDED = 128, MOST_ALIGNMENT = 4096 };
 
 typedef enum {
     PLACE_AT_START, /* on a page boundary, just after a guard */
@@ -42,6 +42,10 @@ size_t guard_capacity(const GuardedBuffer *buffer, size_t alignment);
 /* Sets buffer->data and poisons the margins and gaps. `skew` is how many times `alignment` an askew buffer
  * starts past a page boundary. */
 void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, size_t skew);
+
+/* An aligned buffer cannot always end at its guard. Where AddressSanitizer is loaded, it watches the bytes
+ * between the two until it is told to stop. */
+void guard_watch_slack(const GuardedBuffer *buffer, bool is_watched);
 
 /* Makes writes to the buffer fault, or allows them again. False if the system has no memory for that. */
 bool guard_protect(GuardedBuffer *buffer, bool is_protected);

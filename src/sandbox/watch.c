@@ -67,14 +67,29 @@ static void record_frames(const void *innermost)
     }
 }
 
+static void describe_access(const char *address, bool is_write)
+{
+    const char *verb = is_write ? "wrote" : "read";
+    for (int i = 0; i < guarded_count; i++)
+        if (guard_describe(&guarded_buffers[i], address, verb, watch->access, sizeof watch->access)) return;
+}
+
+/* AddressSanitizer knows only that the slack after an aligned buffer is poisoned, not whose it is. */
+static void on_sanitizer_report(const char *report)
+{
+    const char *(*start)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "__asan_get_report_address");
+    size_t (*size)(void) = (size_t(*)(void))dlsym(RTLD_DEFAULT, "__asan_get_report_access_size");
+    int (*is_write)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "__asan_get_report_access_type");
+    if (strstr(report, "use-after-poison") || strstr(report, "unknown-crash"))
+        describe_access(start() + size() - 1, is_write());
+}
+
 static void record_access(const char *address, const ucontext_t *context)
 {
     watch->has_address = true;
     watch->address = (uintptr_t)address;
     if (address == interrupted_at(context)) return; /* a wild jump, with no instruction to read */
-    const char *verb = was_writing(context) ? "wrote" : "read";
-    for (int i = 0; i < guarded_count; i++)
-        if (guard_describe(&guarded_buffers[i], address, verb, watch->access, sizeof watch->access)) return;
+    describe_access(address, was_writing(context));
 }
 
 static void end_alone(const char *how)
@@ -126,6 +141,9 @@ static void install_handlers(void)
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (int i = 0; i < COUNT_OF(signals); i++) sigaction(signals[i], &action, NULL);
     on_exit(on_exit_call, NULL);
+    typedef void Subscribe(void (*)(const char *));
+    Subscribe *subscribe = (Subscribe *)dlsym(RTLD_DEFAULT, "__asan_set_error_report_callback");
+    if (subscribe) subscribe(on_sanitizer_report);
     watched = getpid();
 }
 

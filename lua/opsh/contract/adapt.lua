@@ -23,7 +23,7 @@ local adapt = {}
 
 ---@return table loaded only for a kernel that needs it
 local function storage()
-  return require "opsh.contract.storage"
+  return (require "opsh.contract.storage")
 end
 
 ---How a given input is stored, if some kernel of the operator takes it so. One case can then serve them all.
@@ -48,7 +48,7 @@ end
 ---@param stored table<string, opsh.Buffer>
 ---@return string
 local function call_dtype(op, kernel, given, stored)
-  local dtypes, chosen = not op.inputs[1].dtype and kernel.dtypes or op.dtypes, nil
+  local dtypes, chosen = buffers.call_dtypes(op, kernel), nil
   for _, slot in ipairs(op.inputs) do
     local dtype = not slot.dtype and tensors.is_tensor(given[slot.name]) and given[slot.name]:dtype()
     if dtype and not stored[slot.name] then
@@ -223,7 +223,7 @@ local function find_misfit(kernel, call)
     local name, output = buffers.of(kernel, slot.name).updates, call.outputs[slot.name]
     local input = name and call.inputs[name]
     if input and output then
-      local dtype = buffers.of(kernel, name).dtype or input:dtype()
+      local dtype = buffers.of(kernel, assert(name)).dtype or input:dtype()
       if input:numel() ~= output:numel() or dtype ~= output:dtype() then
         return ("%s, %s, cannot update %s, %s"):format(slot.name, values.describe(output), name, values.describe(input))
       end

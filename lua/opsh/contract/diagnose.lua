@@ -209,7 +209,7 @@ end
 ---@param verdict opsh.Verdict
 ---@param is_wrong fun(attempt: opsh.Attempt): boolean
 function diagnose.layout(slots, attempt, verdict, is_wrong)
-  local layout, lines = attempt.layout, verdict.lines
+  local layout, lines = attempt.layout, assert(verdict.lines)
   if not layout then
     return
   elseif attempt.outputs and guard.threads() and not is_repeatable(slots, attempt) and is_race(slots) then

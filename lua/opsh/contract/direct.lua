@@ -53,11 +53,11 @@ function direct.call(op, inputs, attrs, kernel_name)
   local kernel = kernel_name and kernels.find(op, kernel_name) or kernels.default(op)
   local call, why = adapt.plan_from_zero(kernel, op, inputs, attrs)
   why = why or call and call.replaced
-  if why or not call then
-    return errors.raise("Unimplemented", op.name, ("kernel '%s' does not take this call: %s"):format(kernel.name, why))
+  if why then
+    errors.raise("Unimplemented", op.name, ("kernel '%s' does not take this call: %s"):format(kernel.name, why))
   end
   local result = direct.contain(function()
-    return attempt(kernel, call)
+    return attempt(kernel, assert(call))
   end)
   if result.failure then
     error(table.concat(result.failure.lines, "\n"), 0)

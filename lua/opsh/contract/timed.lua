@@ -101,15 +101,17 @@ end
 ---@return opsh.Loop
 function timed.restoring(subject, loop)
   local restore = subject.restore
-  return not restore and loop
-    or function(calls)
-      local seconds = 0
-      for _ = 1, calls do
-        restore()
-        seconds = seconds + loop(1)
-      end
-      return seconds / calls
+  if not restore then
+    return loop
+  end
+  return function(calls)
+    local seconds = 0
+    for _ = 1, calls do
+      restore()
+      seconds = seconds + loop(1)
     end
+    return seconds / calls
+  end
 end
 
 return timed

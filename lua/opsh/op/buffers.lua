@@ -97,10 +97,17 @@ end
 
 ---@param op opsh.Operator
 ---@param kernel opsh.Kernel
+---@return string[] those of the calls that the kernel takes
+function buffers.call_dtypes(op, kernel)
+  return not op.inputs[1].dtype and kernel.dtypes or op.dtypes
+end
+
+---@param op opsh.Operator
+---@param kernel opsh.Kernel
 ---@param slot opsh.Slot
 ---@return string[] those that the operator may give the slot, in calls that the kernel takes
 local function planned_dtypes(op, kernel, slot)
-  return slot.dtype and { slot.dtype } or not op.inputs[1].dtype and kernel.dtypes or op.dtypes
+  return slot.dtype and { slot.dtype } or buffers.call_dtypes(op, kernel)
 end
 
 ---@param dtypes string[]
@@ -166,7 +173,8 @@ local function check_shared(op, kernel, output, name)
   end
   local stored = buffers.of(kernel, name)
   local own, other = buffers.of(kernel, output.name).dtype or output.dtype, stored.dtype or input.dtype
-  local is_alike = own == other or not (own and other) and fields.index_of(planned_dtypes(op, kernel, {}), own or other)
+  local is_alike = own == other
+    or not (own and other) and fields.index_of(buffers.call_dtypes(op, kernel), own or other)
   if stored.format then
     refuse(kernel, output.name, "it cannot be the memory of %s, which is packed", name)
   elseif not is_alike then

@@ -65,7 +65,8 @@ local function what_happened(ending, time_limit)
   elseif ending.stopped == "output" then
     return "flood", "printed more than 256 MiB, and was stopped"
   elseif ending.access then
-    return "access", ("%s (%s)"):format(ending.access, ending.signal and ending.signal:match "%S+" or "SIGSEGV")
+    return "access",
+      ("%s (%s)"):format(ending.access, ending.signal and ending.signal:match "%S+" or "AddressSanitizer")
   elseif ending.signal then
     local address = ending.address and ending.address >= 0 and ending.address < 4096 and ", on a null pointer" or ""
     return "crash", ("crashed with %s%s"):format(ending.signal, address)

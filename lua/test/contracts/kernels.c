@@ -75,6 +75,7 @@ void sum_aligned(const float *x, float *out, long n, int fault)
 {
     float sum = 0;
     if ((uintptr_t)x % (fault == 1 ? 128 : 64) || (fault == 2 && (uintptr_t)out % 64)) abort();
+    if (fault == 3 && n % 16) (void)((const volatile float *)x)[n];
     for (long i = 0; i < n; i++) sum += x[i];
     *out = sum;
 }

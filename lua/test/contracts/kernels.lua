@@ -1,7 +1,7 @@
 -- Contracts for the kernels of kernels.c. $FAULT chooses what is wrong with them, and --kernel which one runs.
 
 local fault = tonumber(os.getenv "FAULT") or 0
-local lib = native.load "kernels.c"
+local lib = native.load("kernels.c", { cflags = os.getenv "KERNEL_FLAGS" })
 
 local function define(name, inputs, outputs, definition)
   definition.inputs, definition.outputs, definition.dtypes = inputs, outputs, { "float32" }

@@ -6,7 +6,7 @@ local initial = {}
 ---@param result opsh.Tensor float64
 ---@param dtype string of the output
 ---@param seed integer
----@return opsh.Tensor float64, within the dtype's range
+---@return opsh.Tensor drawn in float64, and within the dtype's range
 function initial.floats(result, dtype, seed) end
 
 return initial

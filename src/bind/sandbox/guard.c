@@ -16,7 +16,7 @@ static const char ARENA[] = "guard arena";
 static const char anchors_key = 0;
 /* Likewise, of a table with weak keys: the alignment of each scratch tensor made outside a guarded call. */
 static const char alignments_key = 0;
-enum { MOST_LENT = 64, POISONED_STACK_BYTES = 1 << 15, MOST_ALIGNMENT = 4096, MOST_OVERREAD = 1 << 20 };
+enum { MOST_LENT = 64, POISONED_STACK_BYTES = 1 << 15, MOST_OVERREAD = 1 << 20 };
 enum { NAN_POISON = 0xff, WIDEST_SCALAR = 8 };
 
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_SCRATCH, ROLE_LENT_CONST, ROLE_LENT } Role;
@@ -112,6 +112,7 @@ static GuardedBuffer *push_buffer(lua_State *L, int original, const Storage *sto
     /* Odd skews that differ, so that buffers are not aligned with each other either. */
     size_t skew = call.askew < 0 ? 2 * (size_t)number + 1 : call.askew == number;
     guard_place(buffer, call.placement, alignment, skew);
+    guard_watch_slack(buffer, true);
     call.roles[number] = storage->role;
     call.originals[number] = to_tensor(L, original);
     guarded_count++;
@@ -350,6 +351,7 @@ static int guard_finish(lua_State *L)
     lua_rawgetp(L, LUA_REGISTRYINDEX, &anchors_key);
     for (int i = guarded_count - 1; i >= 0; i--) {
         GuardedBuffer *buffer = &guarded_buffers[i];
+        guard_watch_slack(buffer, false);
         if (!guard_protect(buffer, false)) { /* the next call must map another arena */
             lua_pushnil(L);
             lua_rawseti(L, -2, arena_place(i, call.roles[i]));
