@@ -29,13 +29,14 @@
 ---@field kernel? string
 ---@field status opsh.Status
 ---@field lines? string[] why it did not pass; the first line is the summary
----@field note? string one line worth showing even on a pass, such as a sweep's counts
+---@field note? string a few lines worth showing even on a pass, such as a sweep's counts
 ---@field printed? string what the case wrote to its standard output and error; any bytes
 ---@field replay? string the shell command that runs it again, unless it passed
 ---@field worst_error? number the largest absolute error; may be infinite
 ---@field tolerance_used? number the largest error as a share of its tolerance; may be infinite
 ---@field heat? opsh.Heat where the errors of a failed comparison lie
 ---@field timing? opsh.Timing
+---@field coverage? opsh.Lines of the kernel's source, after a sweep
 
 ---An output seen as a matrix (its last axis across, the others down) and pooled to at most 32 by 64 cells.
 ---@class opsh.Heat

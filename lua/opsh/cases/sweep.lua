@@ -1,8 +1,8 @@
 -- A `sweep` case: generated cases, forward and gradient, in every dtype that the kernel declares.
 --
 -- Its parts run side by side, and each decides on its cases alone, so they are the same for any number of workers.
--- The first part has the small cases, which find most faults. The last two share the large ones. A built-in
--- operator's examples are dealt out to all four.
+-- The first part has the small cases, which find most faults. The second looks inside the kernel, and the last two
+-- share the large cases. A built-in operator's examples are dealt out to all four.
 
 local Agenda = require "opsh.search.agenda"
 local Subject = require "opsh.search.subject"
@@ -13,10 +13,8 @@ local runs = require "opsh.cases.sweep_run"
 local tallies = require "opsh.cases.sweep_tally"
 local verdicts = require "opsh.verdict"
 
-local SMALL_PART, FIRST_LARGE_PART, PARTS = 1, 3, 4
-local SMALL_BUDGET, LARGE_BUDGET = 2.5 * costs.SECOND, 4.5 * costs.SECOND
----`--thorough` multiplies every budget by this.
-local THOROUGH = 12
+local SMALL_PART, GUIDED_PART, FIRST_LARGE_PART, PARTS = 1, 2, 3, 4
+local SMALL_BUDGET, BLIND_BUDGET, LARGE_BUDGET = 2.5 * costs.SECOND, 2 * costs.SECOND, 4.5 * costs.SECOND
 ---After the large cases some small ones run again, against whatever the large ones left behind.
 local REPEATED = 4
 
@@ -27,31 +25,17 @@ local REPEATED = 4
 local function open_spaces(agenda)
   local subject, spaces = agenda.subject, {}
   local is_asked = subject.is_thorough or next(subject.sizes) or next(subject.attrs)
-  for _, dtype in ipairs(subject.op:get_rules().generate and (subject.kernel.run or is_asked) and subject.dtypes or {}) do
+  local is_drawn = subject.op:get_rules().generate and (subject.kernel.run or is_asked)
+  for _, dtype in ipairs(is_drawn and subject.dtypes or {}) do
     local space = subject:space(dtype)
     if space:survey().usual then
       table.insert(spaces, space)
     else
-      table.insert(
-        agenda.unmet,
-        ("no %s case that the kernel takes was drawn: %s"):format(dtype, space:survey().obstacle)
-      )
+      local obstacle = space:survey().obstacle
+      table.insert(agenda.unmet, ("no %s case that the kernel takes was drawn: %s"):format(dtype, obstacle))
     end
   end
   return spaces
-end
-
----@param agenda opsh.Agenda
----@param part integer
-local function add_examples(agenda, part)
-  local subject = agenda.subject
-  for _, is_backward in ipairs(subject.op.folder and { false, subject.has_gradient or nil } or {}) do
-    for i, dtype in ipairs(subject.dtypes) do
-      require("opsh.search.examples").add(agenda, dtype, is_backward, function(number)
-        return (number + i) % PARTS + 1 == part
-      end)
-    end
-  end
 end
 
 ---Both large parts make the same plan. Each case, the costliest first, goes to the one that has less so far.
@@ -61,7 +45,8 @@ end
 ---@param budget number
 local function add_large(agenda, spaces, part, budget)
   local whole, loads = Agenda.new(agenda.subject), { 0, 0 }
-  require("opsh.search.large").add(whole, spaces, budget)
+  require("opsh.search.large").add_named(whole, spaces, budget)
+  require("opsh.search.large").add_steps(whole, spaces, budget)
   local list = whole:in_order()
   for i = #list, 1, -1 do
     local lighter = loads[2] <= loads[1] and 2 or 1
@@ -75,27 +60,56 @@ local function add_large(agenda, spaces, part, budget)
     table.move(whole.unmet, 1, #whole.unmet, #agenda.unmet + 1, agenda.unmet)
   end
   for _, space in ipairs(#agenda.runs > 0 and spaces or {}) do
-    agenda:add { agenda:recipe_of(space:survey().usual) }
+    agenda:add { require("opsh.search.small").plain_case(agenda, space) }
   end
+end
+
+---@param agenda opsh.Agenda
+---@param spaces opsh.Space[]
+---@param budget number for one dtype; four get twice as much between them
+---@param purpose "usual"|"blind"
+local function add_small(agenda, spaces, budget, purpose)
+  for _, space in ipairs(spaces) do
+    require("opsh.search.small").add(agenda, space, agenda.subject.effort * budget / math.sqrt(#spaces), purpose)
+  end
+end
+
+---@param agenda opsh.Agenda
+---@param spaces opsh.Space[]
+---@return opsh.Lines?
+local function add_guided(agenda, spaces)
+  local lines, reason = require("opsh.cases.sweep_twins").search(agenda, spaces)
+  process.doing("the generator", true)
+  if reason then
+    table.insert(agenda.untried, "a search of its branches, as " .. reason)
+  end
+  if not lines then
+    add_small(agenda, spaces, BLIND_BUDGET, "blind")
+  end
+  return lines
 end
 
 ---@param subject opsh.Subject
 ---@param part integer
 ---@return opsh.Agenda
+---@return opsh.Space[]
+---@return opsh.Lines? lines of the kernel's source that the search reached
 local function plan_part(subject, part)
-  local agenda, scale = Agenda.new(subject), subject.is_thorough and THOROUGH or 1
   process.doing("the generator", true)
+  local agenda, lines = Agenda.new(subject), nil
   local spaces = open_spaces(agenda)
   if part == SMALL_PART then
-    for _, space in ipairs(spaces) do
-      require("opsh.search.small").add(agenda, space, scale * SMALL_BUDGET / math.sqrt(#spaces))
-    end
-  elseif part >= FIRST_LARGE_PART and #spaces > 0 then
-    add_large(agenda, spaces, part, scale * LARGE_BUDGET)
+    add_small(agenda, spaces, SMALL_BUDGET, "usual")
+  elseif part == GUIDED_PART and #spaces > 0 then
+    lines = add_guided(agenda, spaces)
+  elseif #spaces > 0 then
+    add_large(agenda, spaces, part, subject.effort * LARGE_BUDGET)
   end
-  add_examples(agenda, part)
+  require("opsh.search.examples").add(agenda, function(number)
+    return number % PARTS + 1 == part
+  end)
   process.doing()
-  return agenda
+  return agenda, spaces, lines
 end
 
 ---@param list opsh.Recipe[] the cheapest first
@@ -124,7 +138,7 @@ return {
   is_long = true,
   run = function(unit, settings)
     local subject = Subject.new(unit.case, assert(unit.kernel), settings.thorough)
-    local agenda = plan_part(subject, unit.part)
+    local agenda, spaces, lines = plan_part(subject, unit.part)
     local list = agenda:in_order()
     repeat_small(list, unit.part)
     local result = #list > 0 and runs.run(subject, list) or { total = verdicts.passed(), tally = tallies.new() }
@@ -132,7 +146,8 @@ return {
       return require("opsh.cases.sweep_failure").report(subject, list, result.failure)
     end
     note_agenda(agenda, result.tally)
-    return fields.merge(result.total, { tally = result.tally })
+    local failure = lines and require("opsh.cases.sweep_twins").sanitize(agenda, spaces, result.tally)
+    return failure or fields.merge(result.total, { tally = result.tally, coverage = lines })
   end,
   merge = function(unit, parts)
     local subject = Subject.new(unit.case, assert(unit.kernel))
@@ -140,11 +155,12 @@ return {
     for _, part in ipairs(parts) do
       verdicts.absorb(total, part)
       tallies.add(tally, part.tally)
-      seconds = seconds + part.seconds
+      seconds, total.coverage = seconds + part.seconds, total.coverage or part.coverage
     end
+    local lines = total.coverage
     local note = table.concat(tallies.describe(tally, subject, total), "\n")
     total = tallies.find_shortfall(tally, unit.case, subject, total) or total
-    total.biases, total.note, total.seconds = nil, note, seconds
+    total.biases, total.note, total.seconds, total.coverage = nil, note, seconds, lines
     return total
   end,
 }

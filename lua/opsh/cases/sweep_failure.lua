@@ -199,12 +199,12 @@ end
 ---@return opsh.Recipe[]
 local function sample(list, first)
   local chosen, spent = {}, 0
-  for index = first, #list, math.max((#list - first) // MOST_FURTHER_CASES, 0) + 1 do
-    spent = spent + (list[index].cost or 0)
+  for _, recipe in ipairs(runs.spread(table.move(list, first, #list, 1, {}), MOST_FURTHER_CASES)) do
+    spent = spent + (recipe.cost or 0)
     if spent > FURTHER_BUDGET then
       break
     end
-    table.insert(chosen, list[index])
+    table.insert(chosen, recipe)
   end
   return chosen
 end

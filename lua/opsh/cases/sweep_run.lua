@@ -160,6 +160,17 @@ local function run_here(subject, list, known)
   return { total = state.total, tally = state.tally }
 end
 
+---@param list opsh.Recipe[]
+---@param most integer
+---@return opsh.Recipe[] at most that many, evenly spread
+function runs.spread(list, most)
+  local chosen = {}
+  for index = 1, #list, #list // most + 1 do
+    table.insert(chosen, list[index])
+  end
+  return chosen
+end
+
 ---Runs `work` in a process of its own, and passes its errors on.
 ---@param work fun(): table
 ---@return table? result

@@ -11,6 +11,8 @@ local tallies = {}
 
 ---The share of the gradient checks on plain values that may be inconclusive.
 local MOST_UNJUDGED = 0.8
+---Of lines that never ran, in one file. The HTML and JSON reports have them all.
+local MOST_RANGES = 20
 
 ---@class opsh.Tally
 ---@field counts table<string, integer> "ran", "gradients", "declined", "plain" for gradient checks on plain values,
@@ -134,12 +136,48 @@ local function describe_counts(tally, subject)
   return ("%s, %d declined by `supports`"):format(text, counts.declined or 0)
 end
 
+---Lines that never ran and have none that did between them, as "12-15".
+---@param file { ran: integer[], missed: integer[] }
+---@return string[]
+local function missed_ranges(file)
+  local ranges, next_ran, first = {}, 1, nil
+  for i, line in ipairs(file.missed) do
+    first = first or line
+    while file.ran[next_ran] and file.ran[next_ran] < line do
+      next_ran = next_ran + 1
+    end
+    if not file.missed[i + 1] or (file.ran[next_ran] or math.huge) < file.missed[i + 1] then
+      table.insert(ranges, first == line and tostring(line) or first .. "-" .. line)
+      first = nil
+    end
+  end
+  return ranges
+end
+
+---@param lines opsh.Lines
+---@return string
+local function describe_missed(lines)
+  local parts = {}
+  for _, file in ipairs(lines.files) do
+    local ranges = missed_ranges(file)
+    if #ranges > 0 then
+      local more = #ranges > MOST_RANGES and (" and %d more"):format(#ranges - MOST_RANGES) or ""
+      local listed = table.concat(ranges, ", ", 1, math.min(#ranges, MOST_RANGES))
+      table.insert(parts, ("%s:%s%s"):format(file.path:match "[^/]*$", listed, more))
+    end
+  end
+  return table.concat(parts, "; ")
+end
+
 ---@param tally opsh.Tally
 ---@param subject opsh.Subject
 ---@param total opsh.Verdict
 ---@return string[] the lines of the sweep's note
 function tallies.describe(tally, subject, total)
   local covered, missing = { describe_counts(tally, subject) }, {}
+  if total.coverage then
+    table.insert(covered, ("%d of %d lines ran"):format(total.coverage.ran, total.coverage.total))
+  end
   if tally.counts.sanitized then
     table.insert(covered, ("%d under sanitizers"):format(tally.counts.sanitized))
   end
@@ -155,6 +193,9 @@ function tallies.describe(tally, subject, total)
   local lines = { table.concat(covered, "; ") }
   if next(tally.longest) then
     table.insert(lines, describe_sizes(tally, subject.op))
+  end
+  if total.coverage and total.coverage.ran < total.coverage.total then
+    table.insert(lines, "never ran: " .. describe_missed(total.coverage))
   end
   if #missing > 0 then
     table.insert(lines, "not tried: " .. table.concat(missing, "; "))
@@ -190,6 +231,21 @@ local function find_narrowness(tally, case, subject)
   end
 end
 
+---@param wanted? number a percentage
+---@param lines? opsh.Lines
+---@return opsh.Verdict?
+local function find_uncovered(wanted, lines)
+  if wanted and not (lines and lines.total > 0) then
+    return verdicts.failed(
+      "coverage",
+      "`coverage` cannot be measured: the kernel ran no code that opsh built from source"
+    )
+  elseif wanted and lines and 100 * lines.ran < wanted * lines.total then
+    local summary = "%d of the kernel's %d lines ran, which is under the %g%% that `coverage` asks for"
+    return verdicts.failed("coverage", summary, lines.ran, lines.total, wanted)
+  end
+end
+
 ---What only the whole sweep shows, although each of its cases passed.
 ---@param tally opsh.Tally
 ---@param case opsh.Case
@@ -213,7 +269,7 @@ function tallies.find_shortfall(tally, case, subject, total)
     local where = #unproven > 0 and table.concat(unproven, ", ") or "every output"
     return verdicts.inconclusive("inconclusive: a kernel that writes only zeros to %s would pass this sweep", where)
   end
-  return find_narrowness(tally, case, subject)
+  return find_uncovered(case.given.coverage, total.coverage) or find_narrowness(tally, case, subject)
 end
 
 return tallies

@@ -14,7 +14,7 @@ end
 ---@return string
 function explain.reason(result)
   for _, outcome in ipairs(result.outcomes) do
-    local line = outcome.lines and outcome.lines[1] or outcome.note
+    local line = outcome.lines and outcome.lines[1] or outcome.note and outcome.note:match "[^\n]*"
     if outcome.status == result.status and line then
       return with_kernel(outcome, line)
     end

@@ -24,7 +24,10 @@ local FIELDS = {
     "tolerance_used",
     "heat",
     "timing",
+    "coverage",
   },
+  coverage = { "ran", "total", "files" },
+  files = { "path", "ran", "missed" },
   heat = { "slot", "shape", "rows", "columns", "cells" },
   timing = { "median", "spread", "bytes_per_second", "baseline", "against", "ratio", "limit" },
 }

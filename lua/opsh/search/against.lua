@@ -1,19 +1,16 @@
 -- `sweep { against = "other" }`: holds a kernel, and its gradient, to another kernel instead of the reference.
 
 local adapt = require "opsh.contract.adapt"
-local fields = require "opsh.fields"
+local bare = require "opsh.search.bare"
 local forward = require "opsh.check.forward"
 local guarded = require "opsh.contract.guarded"
 local registry = require "opsh.op.registry"
-local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 local verdicts = require "opsh.verdict"
 
 local against = {}
 
 local EXACT = { rtol = 0, atol = 0 }
-
----@alias opsh.Planner fun(kernel: opsh.Kernel): opsh.Call? the same call, as each kernel's contract has it
 
 ---@param kernel opsh.Kernel
 ---@param other opsh.Kernel
@@ -48,25 +45,6 @@ local function forward_planner(call)
   end
 end
 
----@param call opsh.Call
----@param outputs opsh.Values
----@param seed string
----@return opsh.Planner
-local function gradient_planner(call, outputs, seed)
-  local op, random, known = assert(registry.gradient(call.op)), tensors.random(seed), fields.merge(call.inputs, outputs)
-  local inputs, shapes = {}, {}
-  for _, slot in ipairs(op.inputs) do
-    local like = outputs[slot.name:sub(2)]
-    inputs[slot.name] = known[slot.name] or like and values.with_lod_of(random:randn(like:shape(), like:dtype()), like)
-  end
-  for name, input in pairs(op.forward and call.inputs or {}) do
-    shapes["d" .. name] = input:shape()
-  end
-  return function(kernel)
-    return (adapt.plan_from_zero(kernel, op, inputs, call.attrs, shapes, call))
-  end
-end
-
 ---Has the results of a check against the reference.
 ---@param kernel opsh.Kernel
 ---@param other opsh.Kernel
@@ -83,7 +61,7 @@ function against.check(kernel, other, call, settings)
   if not (verdict and outputs and has_gradient) or verdict.status ~= "passed" and not settings.skips_forward then
     return verdict, "forward"
   end
-  local backward = compare(assert(ours), assert(theirs), gradient_planner(call, outputs, settings.seed), settings)
+  local backward = compare(assert(ours), assert(theirs), bare.gradient_planner(call, outputs, settings.seed), settings)
   if not backward then
     return verdict, "gradient", "skipped"
   end

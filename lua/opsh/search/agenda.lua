@@ -74,13 +74,19 @@ function Agenda:recipe_of(sketch, changes)
   return recipe
 end
 
----Whether this is the first case with these draws in this style. Cases with patterns differ by their seed too.
+---The same for cases with the same draws in the same style. Those with patterns differ by their seed too.
 ---@param sketch opsh.Sketch
----@return boolean
-function Agenda:is_new(sketch)
+---@return string
+function Agenda.identify(sketch)
   local recipe = sketch.recipe
   local is_seeded = recipe.special or recipe.forced or #sketch.drawn == 0
-  local key = ("%s %d %s %s"):format(recipe.dtype, recipe.style, steer.signature(sketch), is_seeded and recipe.seed)
+  return ("%s %d %s %s"):format(recipe.dtype, recipe.style, steer.signature(sketch), is_seeded and recipe.seed)
+end
+
+---@param sketch opsh.Sketch
+---@return boolean whether this is the first time that it is asked about
+function Agenda:is_new(sketch)
+  local key = Agenda.identify(sketch)
   local is_new = not self.seen[key]
   self.seen[key] = true
   return is_new

@@ -1,5 +1,5 @@
--- What checking a case will take. A sweep spends its budget by these estimates and never by a clock, so a seed gives the
--- same cases on any machine under any load. The unit is about a nanosecond of one core.
+-- What checking a case will take. A sweep spends its budget by these estimates and never by a clock, so a seed gives
+-- the same cases on any machine under any load. The unit is about a nanosecond of one core.
 
 local fill = require "opsh.search.fill"
 
@@ -13,7 +13,7 @@ costs.SECOND = 1e9
 ---@field term number of the innermost loop
 
 ---@type opsh.Rates
-costs.USUAL = { call = 6e5, element = 60, term = 5 }
+costs.USUAL = { call = 3e5, element = 60, term = 5 }
 ---A check with the gradient takes this many times as long.
 costs.WITH_GRADIENT = 3.5
 ---From this many elements on, a kernel is run in as few layouts as possible.

@@ -35,8 +35,8 @@ end
 ---@param agenda opsh.Agenda
 ---@param dtype string
 ---@param is_backward boolean
----@param takes fun(number: integer): boolean whether this part of the sweep has the example
-function examples.add(agenda, dtype, is_backward, takes)
+---@param takes fun(number: integer): boolean
+local function add_list(agenda, dtype, is_backward, takes)
   local subject = agenda.subject
   local rotation, count = check.digest(subject.seed) % floats.LAST_MODERATE, 0
   for number, example in ipairs(subject:examples(dtype, is_backward)) do
@@ -61,6 +61,19 @@ function examples.add(agenda, dtype, is_backward, takes)
         }
       end
       agenda:add(run)
+    end
+  end
+end
+
+---@param agenda opsh.Agenda
+---@param takes fun(number: integer): boolean whether this part of the sweep has an example
+function examples.add(agenda, takes)
+  local subject = agenda.subject
+  for _, is_backward in ipairs(subject.op.folder and { false, subject.has_gradient or nil } or {}) do
+    for i, dtype in ipairs(subject.dtypes) do
+      add_list(agenda, dtype, is_backward, function(number)
+        return takes(number + i)
+      end)
     end
   end
 end

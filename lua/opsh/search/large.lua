@@ -80,22 +80,22 @@ local function foresee(space, pins)
   for _, value in pairs(pins) do
     longest = math.max(longest, value)
   end
-  for i, top in ipairs { 64, 128 } do
+  for i, top in ipairs(longest > edges.SIZES[#edges.SIZES] and { 64, 128 } or {}) do
     local scaled = {}
     for key, value in pairs(pins) do
       scaled[key] = value > edges.PAIRS[1][1] and math.ceil(value * (top / longest)) or value
     end
-    local sketch = longest > top and steer.grant(space, { seed = "foresight", scale = "one", pins = scaled })
+    local sketch = steer.grant(space, { seed = "foresight", scale = "one", pins = scaled })
     measured[i] = sketch and sketch.elements or 1
   end
-  local power = math.floor(math.log(measured[2] / measured[1], 2) + 0.5)
+  local power = measured[2] and math.floor(math.log(measured[2] / measured[1], 2) + 0.5) or 0
   return power > 1 and measured[2] * (longest / 128) ^ power / 4 or 0
 end
 
 ---@param space opsh.Space
 ---@param wish opsh.Wish
 ---@return opsh.Sketch?
-local function grant(space, wish)
+function large.grant(space, wish)
   if foresee(space, wish.pins or {}) > space.MOST_ELEMENTS then
     return nil
   end
@@ -109,7 +109,7 @@ end
 ---@param changes? table fields of the recipe
 ---@return opsh.Sketch? if it is on the agenda
 local function add(climb, space, wish, is_named, changes)
-  local agenda, sketch = climb.agenda, grant(space, wish)
+  local agenda, sketch = climb.agenda, large.grant(space, wish)
   if not (agenda:admits(space, sketch, wish.extra ~= nil) and sketch) then
     return nil
   end
@@ -228,9 +228,9 @@ local function add_declared(climb, space)
   end
   for _, wish in ipairs(wishes) do
     wish = seeded(climb, fields.merge(wish, { style = INTEGERS }))
-    local sketch, range = grant(space, wish), wish.range
+    local sketch, range = large.grant(space, wish), wish.range
     local is_beyond_small = not sketch
-      or sketch.cost > small.most_cost(space, found) / 2
+      or sketch.cost > small.most_cost(space) / 2
       or wish.is_max and range.high > edges.SIZES[#edges.SIZES]
     if is_beyond_small and not add(climb, space, wish, true) and not space.largest then
       local what = wish.is_max and ("the `max` of %d"):format(range.high) or "an option"
@@ -300,7 +300,7 @@ function large.holding(space, count)
   local extents = extents_of(space:survey())
   for _, pins in ipairs { extents[1] and { [extents[1].key] = count }, spread(extents, count) } do
     local wish = { seed = "holding", scale = "one", pins = pins, range = extents[1] }
-    local sketch = grant(space, wish)
+    local sketch = large.grant(space, wish)
     if
       sketch
       and steer.fits(sketch)
@@ -337,17 +337,24 @@ function large.label(key)
   return slot and ("axis %s of %s"):format(back, slot) or key
 end
 
+---Adds the cases that are asked for by name, whatever they cost.
 ---@param agenda opsh.Agenda
 ---@param spaces opsh.Space[]
----@param budget number
-function large.add(agenda, spaces, budget)
+---@param budget number up to which one keeps its gradient
+function large.add_named(agenda, spaces, budget)
   local climb = { agenda = agenda, budget = budget, turn = 0 }
   for _, space in ipairs(spaces) do
     add_requested(climb, space)
     add_declared(climb, space)
     add_all_codes(climb, space)
   end
-  climb.budget = budget + agenda.spent / 2
+end
+
+---@param agenda opsh.Agenda
+---@param spaces opsh.Space[]
+---@param budget number half of what the agenda has spent counts against it
+function large.add_steps(agenda, spaces, budget)
+  local climb = { agenda = agenda, budget = budget + agenda.spent / 2, turn = #agenda.runs }
   for number, step in ipairs(STEPS) do
     -- The first steps are cheap enough for every dtype. After them the dtypes take turns.
     for i, space in ipairs(spaces) do

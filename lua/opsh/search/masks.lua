@@ -5,7 +5,7 @@ local tensors = require "opsh.core.tensor"
 
 local masks = {}
 
----@alias opsh.MaskMaker fun(random: opsh.Random, rows: integer, width: integer): opsh.Tensor broadcasts to rows by width
+---@alias opsh.MaskMaker fun(random: opsh.Random, rows: integer, width: integer): opsh.Tensor which broadcasts
 
 local BLOCKS = { 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096 }
 

@@ -186,14 +186,15 @@ local function sequences(found)
   return wishes
 end
 
+---Each family's share of the budget, by purpose.
 local FAMILIES = {
-  { list = each_edge, share = 34, is_promised = true },
-  { list = each_style, share = 20 },
-  { list = patterns, share = 12 },
-  { list = blocks, share = 14 },
-  { list = combinations, share = 12 },
-  { list = random, share = 5 },
-  { list = sequences, share = 3 },
+  { list = each_edge, usual = 34, seeds = 3, sanitized = 8 },
+  { list = each_style, usual = 20, seeds = 2 },
+  { list = patterns, usual = 12, seeds = 2, sanitized = 1, blind = 2 },
+  { list = blocks, usual = 14, seeds = 1, sanitized = 3 },
+  { list = combinations, usual = 12, seeds = 3, sanitized = 3, blind = 12 },
+  { list = random, usual = 5, seeds = 1, sanitized = 1, blind = 4 },
+  { list = sequences, usual = 3 },
 }
 
 ---The same case with one choice changed, or two sizes swapped.
@@ -254,17 +255,28 @@ function small.grant(space, wish)
 end
 
 ---@param space opsh.Space
----@param found opsh.Survey
 ---@return number the cost of a plain call, or of the cheapest that the kernel takes
-function small.unit_cost(space, found)
-  return math.max(space.rates.call, found.usual.cost)
+function small.unit_cost(space)
+  return math.max(space.rates.call, space:survey().usual.cost)
 end
 
 ---@param space opsh.Space
----@param found opsh.Survey
 ---@return number the highest cost of a small case
-function small.most_cost(space, found)
-  return math.max(MOST_CALLS * costs.USUAL.call, USUAL_CALLS * found.usual.cost * 2)
+function small.most_cost(space)
+  return math.max(MOST_CALLS * costs.USUAL.call, 2 * USUAL_CALLS * small.unit_cost(space))
+end
+
+---A small case with no empty axis, and few of length 1.
+---@param agenda opsh.Agenda
+---@param space opsh.Space
+---@return opsh.Recipe
+function small.plain_case(agenda, space)
+  local draws = {}
+  for i, range in ipairs(space:survey().sizes) do
+    draws[range.key] = range.kind == "size" and (2 + i % 2) * range.step or nil
+  end
+  local sketch = steer.grant(space, { seed = "plain", draws = draws, most = 2 * small.unit_cost(space) })
+  return agenda:recipe_of(sketch and steer.fits(sketch) and sketch or space:survey().usual)
 end
 
 ---@param agenda opsh.Agenda
@@ -273,12 +285,11 @@ end
 ---@param number integer
 ---@return number its cost
 local function add_wish(agenda, space, wish, number)
-  local found = space:survey()
-  wish.most = (wish.calls or USUAL_CALLS) * small.unit_cost(space, found)
+  wish.most = (wish.calls or USUAL_CALLS) * small.unit_cost(space)
   local sketch = small.grant(space, wish)
   if not (agenda:admits(space, sketch) and sketch) then
     return 0
-  elseif sketch.cost > small.most_cost(space, found) then
+  elseif sketch.cost > small.most_cost(space) then
     agenda:leave_out(agenda.NO_TIME)
     return 0
   elseif wish.is_sequence then
@@ -290,10 +301,20 @@ end
 ---@param agenda opsh.Agenda
 ---@param space opsh.Space
 ---@param budget number
-function small.add(agenda, space, budget)
+---@param purpose "usual"|"seeds"|"sanitized"|"blind" the last is in place of a search that cannot see the kernel
+function small.add(agenda, space, budget, purpose)
   local open, limit = {}, agenda.spent + budget
   for i, family in ipairs(FAMILIES) do
-    open[i] = fields.merge(family, { wishes = family.list(space:survey()), next = 1, spent = 0, number = i })
+    if family[purpose] then
+      local wishes, name = family.list(space:survey()), purpose .. i
+      local is_promised = family.list == each_edge and purpose == "usual"
+      -- The usual cases have the start of each list.
+      local first = purpose == "blind" and #wishes // 3 + 1 or 1
+      table.insert(
+        open,
+        { wishes = wishes, share = family[purpose], next = first, spent = 0, name = name, is_promised = is_promised }
+      )
+    end
   end
   while #open > 0 and agenda.spent < limit do
     local turn = 1
@@ -303,7 +324,7 @@ function small.add(agenda, space, budget)
     local family = open[turn]
     local wish = family.wishes[family.next]
     if wish then
-      wish.seed = ("%s %s %d %d"):format(agenda.subject.seed, space.dtype, family.number, family.next)
+      wish.seed = ("%s %s %s %d"):format(agenda.subject.seed, space.dtype, family.name, family.next)
       family.spent, family.next = family.spent + add_wish(agenda, space, wish, family.next), family.next + 1
     else
       table.remove(open, turn)

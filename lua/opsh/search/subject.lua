@@ -21,10 +21,14 @@ local trial_check = require "opsh.check.trial"
 ---@field tolerance? opsh.Tolerance
 ---@field seed string
 ---@field is_thorough? boolean
+---@field effort number multiplies every budget
+---@field is_bare? boolean the kernel only runs, and its values are not judged
 ---@field spaces table<string, opsh.Space>
 ---@field listed table<string, opsh.Example[]>
 local Subject = {}
 Subject.__index = Subject
+
+local THOROUGH_EFFORT = 10
 
 ---@param case opsh.Case
 ---@param kernel opsh.Kernel
@@ -35,7 +39,7 @@ function Subject.new(case, kernel, is_thorough)
   local subject = { op = op, kernel = kernel, dtypes = {}, spaces = {}, listed = {}, is_thorough = is_thorough }
   subject.against = given.against and registry.kernel(op, given.against)
   subject.attrs, subject.sizes, subject.largest = given.attrs or {}, given.sizes or {}, given.largest
-  subject.tolerance, subject.seed = case.tolerance, case.seed
+  subject.tolerance, subject.seed, subject.effort = case.tolerance, case.seed, is_thorough and THOROUGH_EFFORT or 1
   subject.gradient_kernel = trial_check.gradient_kernel(op, kernel)
   local is_skipped = subject.gradient_kernel and subject.gradient_kernel.skip
   if is_skipped or subject.against and not trial_check.gradient_kernel(op, subject.against) then
@@ -115,7 +119,9 @@ function Subject:check(recipe, call, more)
     has_gradient = recipe.has_gradient,
     is_sharp = not recipe.example and recipe.style >= require("opsh.search.floats").INTEGERS,
   })
-  if against then
+  if self.is_bare then
+    return require("opsh.search.bare").check(kernel, self.gradient_kernel, call, settings)
+  elseif against then
     return require("opsh.search.against").check(kernel, against, call, settings)
   end
   return trial_check.check(kernel, call, settings)

@@ -140,7 +140,7 @@ local function find_conflict(case, kernel)
 end
 
 kinds.sweep = {
-  schema = { dtypes = "table", largest = "number", sizes = "table", against = "string" },
+  schema = { dtypes = "table", largest = "number", sizes = "table", against = "string", coverage = "number" },
   validate = function(case)
     local given = case.given
     need_reference(case)
@@ -150,6 +150,8 @@ kinds.sweep = {
       refuse(case, "an empty `dtypes` checks nothing")
     elseif given.largest and not (given.largest >= 1) then
       refuse(case, "`largest` must be at least 1, got %s", given.largest)
+    elseif given.coverage and not (given.coverage > 0 and given.coverage <= 100) then
+      refuse(case, "`coverage` is a percentage, above 0 and up to 100, got %s", given.coverage)
     end
     for _, dtype in ipairs(given.dtypes or {}) do
       fields.check_word(dtype, case.operator.dtypes, ("dtype of %s:"):format(case.op), case)

@@ -132,6 +132,7 @@ function html.new(path, history_path)
     return page(status, headline, about_run(run, summary), {
       section("Failures", cards(summary.results, "failed")),
       section("Inconclusive", cards(summary.results, "inconclusive")),
+      section("Lines that never ran", require("opsh.report.html.sources").unreached(summary.results)),
       section("Timings", tables.timings(summary.results)),
       section("Timing history", history_path and charts.grid(timing_trends(history_path, summary.results)) or ""),
       section("All cases", tables.cases(summary.results)),

@@ -1,0 +1,74 @@
+local shell = require "shell"
+local specs = require "specs"
+local expect = specs.expect
+
+local SPEC = [[
+  operator "scale" {
+    inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" },
+    attrs = { a = { type = "int", choices = { 1, 2, 3, 4, 5, 6, 7 } }, b = { type = "int", choices = { 1, 2, 3, 4, 5 } } },
+    shapes = { X = { "R", "C" }, Out = { "R", "C" } },
+    values = { X = { special = true } },
+    reference = function(t) return t.X * 2 end,
+  }
+  local scale = native.load("k.c"):fn "void scale(const float *x, float *y, long r, long c, int a, int b)"
+  kernel "scale" { name = "c", run = function(t, attrs, n) scale(t.X, t.Out, n.R, n.C, attrs.a, attrs.b) end }
+  spec "scale"
+  sweep "s" { %s }
+]]
+
+-- `body` starts on line 5, after the right result has been written.
+local function source(body)
+  return {
+    ["k.c"] = ([[
+      #include <stdlib.h>
+      #include <string.h>
+      void scale(const float *x, float *y, long r, long c, int a, int b) {
+        for (long i = 0; i < r * c; i++) y[i] = 2 * x[i];
+        %s
+      }]]):format(body),
+  }
+end
+
+local function sweep(body, fields, ...)
+  return specs.run(SPEC:format(fields or "largest = 2000"), source(body), ...)
+end
+
+describe("a sweep of a kernel's source", function()
+  for condition, shape in pairs {
+    ["c == 777"] = "[1, 777]",
+    ["c * 4 + 3 == 3111 && r"] = "[1, 777]",
+    ["c % 97 == 45 && r % 53 == 21"] = "[21, 45]",
+    ["c / 32 == 41"] = "[1, 1312]",
+    ["a == 6 && b == 4 && r == 21 && c % 40 == 0 && c"] = "[21, 40]",
+  } do
+    it("solves " .. condition, function()
+      expect(1, { "Out (float32 " .. shape }, sweep(("if (%s && r * c) y[0] = 9;"):format(condition)))
+    end)
+  end
+
+  it("gives a path that it found its own special values", function()
+    expect(1, { "[21, 37]" }, sweep "if (r == 21 && c == 37) for (int i = 0; i < 777; i++) y[i] = y[i] + 0 * y[i];")
+  end)
+
+  it("lists the lines that never ran, in each report, and `coverage` holds it to them", function()
+    local folder <close> = shell.folder(source "if (a > 99)\n  y[0] = 1 < 2;")
+    folder:write("a.lua", SPEC:format "largest = 5")
+    expect(0, { "lines ran", "never ran: k.c:6" }, folder:opsh("a.lua", "--html", "r.html", "--json", "r.json"))
+    shell.holds(folder:read "r.html", '<span class="missed">    6    y[0] = 1 &lt; 2;</span>')
+    assert.truthy(folder:read("r.json"):find '"missed":%s*%[%s*6%s*%]')
+    folder:write("a.lua", SPEC:format "largest = 5, coverage = 100")
+    expect(1, { "under the 100%", "k.c:6" }, folder:opsh "a.lua")
+    expect(0, {}, sweep("", "largest = 5, coverage = 100"))
+  end)
+
+  it("finds an overrun of the kernel's own heap, and shrinks it", function()
+    local overrun = "volatile char *p = malloc(c + 1); p[c + (c > 10)] = 0; free((void *)p);"
+    expect(1, { "heap-buffer-overflow", "k.c:5", "sanitized build", ", 11 }" }, sweep(overrun, "largest = 20"))
+  end)
+
+  it("has the same cases for any number of workers", function()
+    local body = "if (c % 8 == 3 && a == 2) y = memmove(y, y, 0);"
+    local _, alone = sweep(body, "largest = 30", "--jobs", 1)
+    assert.equal(alone, (select(2, sweep(body, "largest = 30", "--jobs", 4))))
+  end)
+end)
