@@ -194,6 +194,15 @@ describe("a kernel that forks", function()
     end)
   end
 
+  it("is timed alone", function()
+    local body = "static int own; if (!own) own = getpid(); if (own != getpid()) kill(own, SIGKILL); "
+      .. "if (!fork()) return; int wait(int *); wait(0); right(x, y, n);"
+    local case =
+      'timing "t" { inputs = { X = ones(2, "float32") }, kernel = "mine", against = "reference", limit = 1e9 }'
+    local spec, files = specs.doubling(body, case)
+    expect(0, { "1 passed" }, run(spec, files, "--timing"))
+  end)
+
   it("can wait for a helper that it started while it loaded", function()
     local spec, files = specs.doubling(RIGHT .. "if (waitpid(helper, 0, WNOHANG) < 0) y[0] = 9;", CASES)
     local preamble = [[

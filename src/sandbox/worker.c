@@ -54,8 +54,6 @@ static void dismiss_reaper(void)
 static bool start_reaper(void)
 {
     if (reaper > 0) return true;
-    /* If the caller ignores SIGCHLD, a worker's status would be lost. */
-    signal(SIGCHLD, SIG_DFL);
     reaper_parent = getpid();
     reaper = fork();
     if (reaper == 0) reap_when_orphaned();
@@ -120,6 +118,8 @@ pid_t worker_start(Worker *worker, double time_limit, bool may_restart)
     int other_end;
     fflush(NULL);
     forking_stop_openmp();
+    /* If opsh's caller or a library ignores SIGCHLD, a worker's status would be lost. */
+    signal(SIGCHLD, SIG_DFL);
     if (!start_reaper() || !open_resources(worker, &other_end, may_restart)) return -1;
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) {

@@ -1,6 +1,8 @@
 #include "timing/replay.h"
 
+#include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef void AnyFunction(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
                          uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
@@ -34,8 +36,22 @@ bool replay_add(Replay *replay, void (*address)(void), const ffi_cif *interface,
     return true;
 }
 
+/* A child of the kernel must not go on with the loop, and asking for the process's id would take too long. */
+static volatile int fork_depth;
+
+static void note_fork(void)
+{
+    fork_depth++;
+}
+
+__attribute__((constructor)) static void follow_forks(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
 void replay_run(const Replay *replay, int64_t repeats)
 {
+    int own_depth = fork_depth;
     const RecordedCall *end = replay->calls + replay->count;
     for (int64_t i = 0; i < repeats; i++) {
         for (const RecordedCall *call = replay->calls; call < end; call++) {
@@ -44,6 +60,7 @@ void replay_run(const Replay *replay, int64_t repeats)
             ((AnyFunction *)call->address)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10],
                                            w[11], w[12], w[13], w[14], w[15], r[0], r[1], r[2], r[3], r[4],
                                            r[5], r[6], r[7]);
+            if (fork_depth != own_depth) _exit(0);
         }
     }
 }

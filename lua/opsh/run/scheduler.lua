@@ -10,6 +10,7 @@ local channel = require "opsh.sandbox.channel"
 local codec = require "opsh.sandbox.codec"
 local endings = require "opsh.sandbox.ending"
 local fields = require "opsh.fields"
+local fork_server = require "opsh.sandbox.fork_server"
 local host = require "opsh.run.host"
 local problem = require "opsh.problem"
 local survey = require "opsh.run.survey"
@@ -170,7 +171,8 @@ function Pool:start(batch)
     return table.insert(self.turns, turn)
   end
   self.unfinished[spec] = self.unfinished[spec] - 1
-  if self.unfinished[spec] == 0 then
+  if self.unfinished[spec] == 0 and spec.host then
+    fork_server.finish(spec.host)
     survey.dismiss(spec)
   end
 end

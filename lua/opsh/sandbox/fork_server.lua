@@ -7,9 +7,9 @@ local workers = require "opsh.sandbox.worker"
 
 local fork_server = {}
 
----From the parent: a request without `job` closes that fork.
+---From the parent: a request without `job` closes that fork, and an empty one ends the server.
 ---@class opsh.ForkRequest
----@field fork integer a number that the parent chooses
+---@field fork? integer a number that the parent chooses
 ---@field job? string
 
 ---To the parent.
@@ -24,7 +24,12 @@ local fork_server = {}
 ---@param request opsh.ForkRequest
 ---@param work fun(job: string)
 local function grant(forks, request, work)
-  if request.job then
+  if not request.fork then
+    for _, handle in pairs(forks) do
+      handle:close()
+    end
+    process.leave(true)
+  elseif request.job then
     forks[request.fork] = process.spawn(function()
       work(request.job)
     end, workers.time_limit)
@@ -50,7 +55,7 @@ local function pass_on_news(forks)
   end
 end
 
----Serves until the parent ends this process.
+---Serves until the parent has finished.
 ---@param work fun(job: string) runs in each fork
 function fork_server.serve(work)
   local forks, reader = {}, channel.reader()
@@ -66,6 +71,15 @@ function fork_server.serve(work)
       pass_on_news(forks)
     end
   end
+end
+
+---In the parent. A server that is simply killed leaves its last forks to an init process, which may never reap them.
+---@param server opsh.Worker
+function fork_server.finish(server)
+  server:tell {}
+  repeat
+    local _, messages = workers.wait { server }
+  until not messages
 end
 
 return fork_server

@@ -76,7 +76,11 @@ static int process_send(lua_State *L)
     watch_leave_if_forked(self_pid);
     while (size > 0) {
         ssize_t written = send(self.channel, bytes, size, MSG_NOSIGNAL);
-        if (written < 0 && errno != EINTR) _exit(EXIT_BROKEN);
+        if (written < 0 && errno != EINTR) {
+            fputs("opsh: a worker cannot reach its parent; has a kernel closed a file that is not its own?\n",
+                  stderr);
+            _exit(EXIT_BROKEN);
+        }
         bytes += max_i64(written, 0);
         size -= (size_t)max_i64(written, 0);
     }
