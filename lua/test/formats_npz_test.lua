@@ -55,6 +55,12 @@ describe(".npz", function()
     refuses(bytes.zip(members, ("\0"):rep(36000000)), "would unpack to 36000000000 bytes", "limit")
   end)
 
+  it("refuses a directory whose entry overruns it", function()
+    local whole = bytes.zip { { "a.npy", SMALL } }
+    local name_length = whole:find "PK\1\2" + 28
+    refuses(whole:sub(1, name_length - 1) .. "\xff" .. whole:sub(name_length + 1), "zip archive", "truncated")
+  end)
+
   it("refuses a truncated archive", function()
     local whole = bytes.zip { { "a.npy", SMALL } }
     for length = 1, #whole - 1, 7 do

@@ -27,6 +27,13 @@ describe("a kernel with OpenMP", function()
     specs.expect(0, { "18.0\n36.0\n" }, run("opsh run a.lua", script:gsub('spec "twice"', ""), files))
   end)
 
+  it("leaves no pin behind under OMP_PROC_BIND", function()
+    local allowed = 'print(io.open("/proc/self/status"):read("a"):match "Cpus_allowed_list:%s*(%S+)")\n'
+    local script, files = specs.doubling(OPENMP:format "", DIRECT_CALL .. allowed)
+    local _, output = run("OMP_PROC_BIND=true opsh run a.lua", allowed .. script:gsub('spec "twice"', ""), files)
+    assert.equal(output:match("^[%d,-]+\n"):rep(2), output)
+  end)
+
   it("is caught when another thread strays, with its own frames only", function()
     local spec, files = specs.doubling(OPENMP:format "if (i == n - 1) (void)((volatile float *)x)[n];")
     local output =

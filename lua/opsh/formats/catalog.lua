@@ -152,7 +152,7 @@ local function with_unreadable(tensors, path, reasons, first)
       end
     end,
     __pairs = function()
-      refusal.pass_on(path, reasons[first])
+      error(path .. ": " .. reasons[first], 0)
     end,
   })
 end

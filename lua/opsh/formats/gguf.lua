@@ -26,6 +26,7 @@ local DTYPES = {
   [28] = "float64",
   [30] = "bfloat16",
 }
+---@type table<integer, any[]>
 local PACKED = {
   [2] = { "q4_0", 32, 18 },
   [3] = { "q4_1", 32, 20 },

@@ -150,6 +150,9 @@ static int zip_open_archive(lua_State *L)
      */
     archive->zip = zip_open(path, ZIP_RDONLY, &code);
     if (archive->zip) return 1;
+    /* For this code libzip 1.11 puts a detail of its own in errno, which may equal ENOMEM. */
+    if (code == ZIP_ER_INCONS)
+        raise_cause(L, "a damaged or truncated zip archive: its directory is inconsistent");
     /* libzip takes a directory that it has no memory to read for none. */
     if (errno == ENOMEM) raise_cause(L, "not enough memory");
     zip_error_t cause;

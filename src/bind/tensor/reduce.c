@@ -24,7 +24,7 @@ typedef struct {
 static void join_axes(lua_State *L, Reduction *reduction)
 {
     const Shape *given = &reduction->given;
-    int end = given->rank, order[MAX_RANK], placed = 0;
+    int end = given->rank, order[MAX_RANK] = {0}, placed = 0;
     while (end > 0 && !has_axis(reduction->axes, end - 1)) end--;
     for (int axis = 0; axis < end; axis++)
         if (!has_axis(reduction->axes, axis)) order[placed++] = axis;
