@@ -38,7 +38,10 @@ local function valuable_content(path)
     return "a Lua file"
   end
   local handle <close> = io.open(path, "rb")
-  local opening = not handle and "unreadable" or handle:read(OPENING_BYTES)
+  if not handle then
+    return "a file that cannot be read"
+  end
+  local opening = handle:read(OPENING_BYTES)
   if not opening then
     return nil
   end

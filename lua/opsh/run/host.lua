@@ -49,7 +49,7 @@ local function send_description(cases, can_fork, settings)
   }
 end
 
----@param loaded opsh.Loaded
+---@param loaded opsh.LoadedSpec
 ---@param order opsh.Order
 local function answer_call(loaded, order)
   local unit, call = tasks.enter(loaded, order.tasks[1]), assert(order.call)
@@ -58,7 +58,7 @@ local function answer_call(loaded, order)
   end)
 end
 
----@param loaded opsh.Loaded
+---@param loaded opsh.LoadedSpec
 ---@param order opsh.Order
 local function find_nested_worker(loaded, order)
   local verdict = tasks.run(loaded, order.tasks[1])

@@ -18,9 +18,6 @@ local SEVERITY = { skipped = 1, passed = 2, inconclusive = 3, failed = 4 }
 ---@field environment? table<string, string> what the case read while it ran
 ---@field progress? table<integer, { done: integer, total?: integer }> by part
 
----@class opsh.Job
----@field group opsh.Group
-
 ---@param group opsh.Group
 ---@param part integer
 ---@return opsh.Job

@@ -26,6 +26,7 @@ local USUAL_BATCH, MOST_BATCHES = 256, 128
 ---A unit as the supervisor knows it.
 ---@class opsh.Job
 ---@field case opsh.CaseOutline
+---@field group opsh.Group
 ---@field task opsh.Task
 
 ---@class opsh.Batch
@@ -139,10 +140,10 @@ function Pool:launch(batch, list)
   if spec.loaded then
     return workers.start(function()
       tasks.work(spec.loaded, list)
-    end)
+    end), nil
   elseif batch.is_sanitized or not spec.can_fork then
     local changes = { role = "work", tasks = list, is_sanitized = batch.is_sanitized }
-    return host.start(fields.merge(spec.order, changes), settings)
+    return host.start(fields.merge(spec.order, changes), settings), nil
   end
   self.forks = self.forks + 1
   spec.host = spec.host or host.start(fields.merge(spec.order, { role = "serve" }), settings)

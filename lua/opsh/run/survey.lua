@@ -18,14 +18,14 @@ local MOST_WAITING_HOSTS = 32
 ---@class opsh.Spec: opsh.Description
 ---@field path? string
 ---@field order? opsh.Order that loads it
----@field loaded? opsh.Loaded in place of an order, for a case that is typed at the prompt
+---@field loaded? opsh.LoadedSpec in place of an order, for a case that is typed at the prompt
 ---@field host? opsh.Worker its process, while there is one
 ---@field environment table<string, string> what it read while it loaded
 ---@field printed? string meanwhile
 ---@field problem? string why it did not load
 ---@field is_library? boolean
 
----@class opsh.Survey
+---@class opsh.SpecSurvey
 ---@field settings opsh.Options
 ---@field files opsh.SpecFile[]
 ---@field libraries opsh.SpecFile[]
@@ -195,7 +195,7 @@ local survey = { dismiss = dismiss }
 
 ---@param paths string[] specs and folders
 ---@param settings opsh.Options
----@return opsh.Survey survey to be closed
+---@return opsh.SpecSurvey survey to be closed
 function survey.new(paths, settings)
   local new = { settings = settings, files = load.read(paths), libraries = {}, specs = {}, accepted = 0, cases = {} }
   return setmetatable(new, Survey)

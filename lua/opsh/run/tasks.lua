@@ -26,7 +26,7 @@ local tasks = {}
 ---@field merged? opsh.Verdict[] the parts' verdicts, if the task is to merge them
 
 ---What a process has loaded.
----@class opsh.Loaded
+---@class opsh.LoadedSpec
 ---@field cases table<string, opsh.Case> by id
 ---@field settings opsh.Settings
 ---@field home string
@@ -42,7 +42,7 @@ local function short_of_memory(found)
 end
 
 ---Enters the case's scope, folder and random stream.
----@param loaded opsh.Loaded
+---@param loaded opsh.LoadedSpec
 ---@param task opsh.Task
 ---@return opsh.Unit
 function tasks.enter(loaded, task)
@@ -59,7 +59,7 @@ function tasks.enter(loaded, task)
   return { case = case, kernel = kernel, part = task.part, parts = task.parts, stored = task.stored }
 end
 
----@param loaded opsh.Loaded
+---@param loaded opsh.LoadedSpec
 ---@param task opsh.Task
 ---@return opsh.Verdict
 local function judge(loaded, task)
@@ -70,7 +70,7 @@ local function judge(loaded, task)
   return verdict
 end
 
----@param loaded opsh.Loaded
+---@param loaded opsh.LoadedSpec
 ---@param task opsh.Task
 ---@return opsh.Verdict
 function tasks.run(loaded, task)
@@ -94,7 +94,7 @@ function tasks.run(loaded, task)
 end
 
 ---Sends a verdict for each task, but retires after one that has run a user's C code.
----@param loaded opsh.Loaded
+---@param loaded opsh.LoadedSpec
 ---@param list opsh.Task[]
 function tasks.work(loaded, list)
   local entries = native.entries()

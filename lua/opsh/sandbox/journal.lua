@@ -8,13 +8,13 @@ local fields = require "opsh.fields"
 
 local journal = {}
 
----@class opsh.JournalEntry
+---@class opsh.NestedCall
 ---@field site string which code asked for the worker
 ---@field answer? string encoded
 
 ---@type opsh.Order?
 local order
----@type opsh.JournalEntry[]
+---@type opsh.NestedCall[]
 local entries = {}
 local position = 0
 
@@ -29,7 +29,7 @@ function journal.order()
 end
 
 ---@param site string
----@return opsh.JournalEntry? entry nil once this process has caught up
+---@return opsh.NestedCall? entry nil once this process has caught up
 function journal.recall(site)
   local entry = entries[position + 1]
   if entry then
@@ -39,7 +39,7 @@ function journal.recall(site)
   return entry
 end
 
----@param entry opsh.JournalEntry
+---@param entry opsh.NestedCall
 function journal.record(entry)
   if order then
     position = position + 1

@@ -17,7 +17,7 @@ local restart = {}
 ---@field role? "describe"|"serve"|"work"|"prompt"
 ---@field tasks? opsh.Task[] to work on
 ---@field call? { module: string, name: string, argument: any } in place of the task's own runner
----@field journal? opsh.JournalEntry[] the way to a nested worker
+---@field journal? opsh.NestedCall[] the way to a nested worker
 ---@field prompt? table what the prompt is to show
 
 ---@type string?

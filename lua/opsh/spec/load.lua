@@ -43,7 +43,7 @@ end
 function load.find(path, found, seen)
   local about, message = lfs.attributes(path)
   if not about then
-    problem.raise("%s: %s", path, message:match "[^:]*$":sub(2))
+    problem.raise("%s: %s", path, tostring(message):match "[^:]*$":sub(2))
   end
   local identity = ("%d:%d"):format(about.dev, about.ino)
   if not seen[identity] then
@@ -173,7 +173,7 @@ local function guard_assert()
   local plain = assert
   rawset(_G, "assert", function(...)
     local value = ...
-    if type(value) == "userdata" and tensors.is_tensor(value) and value:dtype() == "bool" and not value:all() then
+    if tensors.is_tensor(value) and value:dtype() == "bool" and not value:all() then
       source.raise(nil, "assert was given a tensor that holds false, which is no verdict: use t:all() or t:any()")
     end
     return plain(...)

@@ -12,7 +12,7 @@ local unchecked = {}
 local function find_stray(op, cases)
   local gradient = assert(registry.gradient(op))
   for _, kernel in ipairs(registry.kernels(gradient)) do
-    local is_stray = not registry.kernel(op, kernel.name)
+    local is_stray = not kernel.skip and not registry.kernel(op, kernel.name)
     for _, case in ipairs(is_stray and cases or {}) do
       is_stray = is_stray and not fields.index_of(case.kernels or {}, kernel)
     end

@@ -27,7 +27,7 @@ end
 
 ---@param judgement opsh.Judgement
 ---@return string
-local function cause_of_doubt(judgement)
+local function cause_of_uncertainty(judgement)
   if not judgement.load then
     return "The machine is too noisy, or the time too near the limit, to tell."
   end
@@ -49,7 +49,7 @@ function wording.shortfall(timing, judgement)
     return verdicts.failed("slower", "slower: %s", finding)
   end
   local summary = "inconclusive: %s\nThe ratio lies between %.2f and %.2f. %s"
-  return verdicts.inconclusive(summary, finding, ratio.low, ratio.high, cause_of_doubt(judgement))
+  return verdicts.inconclusive(summary, finding, ratio.low, ratio.high, cause_of_uncertainty(judgement))
 end
 
 return wording

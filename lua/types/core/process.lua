@@ -64,9 +64,9 @@ function process.leave(is_done) end
 
 ---In a worker, starts the time limit on an activity, or with nil stops it. Returns the previous arguments.
 ---@param activity? string
----@param is_patient? boolean each call of an operator or a C function starts the limit again
+---@param counts_calls? boolean each call of an operator or a C function starts the limit again
 ---@return string?, boolean?
-function process.doing(activity, is_patient) end
+function process.doing(activity, counts_calls) end
 
 ---Notes a number that outlives a crash.
 ---@param count integer
