@@ -1,8 +1,8 @@
 local lfs = require "lfs"
 local shell = require "shell"
 
--- One input of `api` calls every function.
-local COUNTS = { api = 12 }
+-- One input of `api` calls every function, and a prototype may need the compiler.
+local COUNTS = { prototype = 200, api = 12 }
 local COMMAND = "ASAN_OPTIONS=allocator_may_return_null=1:$ASAN_OPTIONS opsh run %s %s . 1 %d"
 
 describe("a short seeded run of the fuzzer", function()

@@ -137,12 +137,3 @@ describe("a tensor", function()
     )
   end)
 end)
-
-it("a list of parameters cannot claim a negative length", function()
-  prints(
-    "false",
-    [[local core, void = require "opsh.core.native", { passing = "nothing", dtypes = {} }
-    local parameters = setmetatable({}, { __len = function() return 100 - (1 << 32) end })
-    print((pcall(core.bind, native.load("libm.so.6").handle, "cos", void, parameters)))]]
-  )
-end)

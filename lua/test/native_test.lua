@@ -1,53 +1,73 @@
-local parse = require("opsh.native.prototype").parse
 local shell = require "shell"
 local expect, holds = require("specs").expect, shell.holds
 
-local function signature(text, typedefs)
-  local name, result, parameters = parse(text, typedefs)
-  local function brief(parameter)
-    local star = parameter.passing == "pointer" and "*" or parameter.passing == "string" and "$" or ""
-    return (parameter.const and star ~= "" and "const " or "") .. (parameter.dtypes[1] or "void") .. star
+local libm = native.load "libm.so.6"
+
+-- What the prototype says of `f` must agree with the plain C, and disagree with the other.
+local function means(text, plain, other, typedefs)
+  local function signature(code)
+    return assert(require("opsh.native.probe").ask(nil, code)).signatures.pasted
   end
-  for i, parameter in ipairs(parameters) do
-    parameters[i] = brief(parameter)
+  local function difference(declaration)
+    local pasted = require("opsh.native.prototype").read(text, typedefs or {}, function() end)
+    assert.equal("f", pasted.name)
+    local compiled = signature(declaration:gsub("f%(", "(*opsh_typeof_pasted)(") .. ";")
+    return require("opsh.core.types").contradiction(signature(pasted.code), compiled)
   end
-  return ("%s %s(%s)"):format(brief(result), name, table.concat(parameters, ", "))
+  assert.is_nil(difference(plain))
+  assert.is_string(difference(other))
 end
 
 describe("a C prototype", function()
-  local understood = {
-    { "void f(void);", "void f()" },
-    { "int f()", "int32 f()" },
+  for _, case in ipairs {
+    { "void f(void);", "void f(void)", "void f(int)" },
+    { "int f()", "int f(void)", "long f(void)" },
     {
-      'extern "C" API size_t f(const float *__restrict a, float const* const restrict, double *const b);',
-      "uint64 f(const float32*, const float32*, float64*)",
+      'extern "C" API size_t f(IN const float *__restrict a, float const* const restrict, double &b);',
+      "long f(float *, float *, double *)",
+      "long f(float *, float *, float *)",
     },
     {
       "/* a (b) */ unsigned f(unsigned char a, // x, y\r\n long unsigned int b, signed c, short int, long long)",
-      "uint32 f(uint8, uint64, int32, int16, int64)",
+      "unsigned f(unsigned char, long, int, short, long)",
+      "unsigned f(signed char, long, int, short, long)",
     },
     {
       "__attribute__((nonnull(1), hot)) void *f(const int64_t s[static 4], float m[4][N], float (*p)[4]) __THROW;",
-      "void* f(const int64*, float32*, float32*)",
+      "void *f(long *, float *, float *)",
+      "void *f(long *, float **, float *)",
     },
     {
-      "const char *f(const char *s, signed char c, enum mode m, struct plan *p, _Bool b)",
-      "const int8$ f(const int8$, int8, int32, void*, bool)",
+      "const char *f(const char *s, enum mode m, struct plan *p, bool b, int (*g)(int n))",
+      "char *f(char *, int, void *, _Bool, int (*)(int))",
+      "char *f(char *, int, void *, int, int (*)(int))",
     },
-    { "void f(const _Float16 *h, uint16_t *bits, int half)", "void f(const float16*, uint16*, int32)" },
-  }
-  for _, case in ipairs(understood) do
-    local text, expected = table.unpack(case)
-    it(text, function()
-      assert.equal(expected, signature(text))
+    {
+      "void f(const _Float16 *h, uint16_t bits, int half, int linux)",
+      "void f(unsigned short *, unsigned short, int, int)",
+      "void f(float *, unsigned short, int, int)",
+    },
+  } do
+    it(case[1], function()
+      means(table.unpack(case))
     end)
   end
 
   it("may use a header's own type names", function()
-    assert.equal(
-      "void f(int64, const float32*)",
-      signature("void f(idx n, const real *x)", { idx = "long", real = "float" })
+    means(
+      "void f(idx n, const real *x)",
+      "void f(long, float *)",
+      "void f(int, float *)",
+      { idx = "long", real = "float" }
     )
+  end)
+
+  it("tells the half-width floats apart, on any compiler", function()
+    local never_called = libm:fn "void cos(_Float16 *h, const __bf16 *b, int last)"
+    local half, brain = ones(1, "float16"), ones(1, "bfloat16")
+    holds(select(2, pcall(never_called, brain, brain, 0)), "(_Float16 *h) must be a tensor of float16, got bfloat16")
+    holds(select(2, pcall(never_called, half, half, 0)), "(const __bf16 *b) must be a tensor of bfloat16, got float16")
+    holds(select(2, pcall(never_called, half, brain, nil)), "argument 3 (int last)")
   end)
 
   it("is refused with the cause", function()
@@ -55,13 +75,12 @@ describe("a C prototype", function()
       ["void f(idx n)"] = "unknown type 'idx'",
       ["void f(real *x)"] = "unknown type 'real'",
       ["void f(long double x)"] = "long double",
-      ["void f(float complex z)"] = "float complex cannot be passed",
-      ["void f(unsigned __int128 n)"] = "unsigned __int128 cannot be passed",
+      ["void f(unsigned __int128 n)"] = "parameter 1, a ",
       ["void f(int x" .. ("["):rep(999)] = "cannot read it from '[[",
       ["void f(struct s x)"] = "by value",
       ["void f(_Float16 x)"] = "by value",
       ["int f(const char *, ...)"] = "variable number",
-      ["void f(int (*g)(int))"] = "function pointer",
+      ["void f(long char c)"] = "char",
       ["void f(int); void g(int);"] = "one prototype",
       ["void f(int x"] = "not closed",
       ["void *) f((int x)"] = "never opened",
@@ -71,7 +90,7 @@ describe("a C prototype", function()
       ["f(int x)"] = "return type",
       ["void f(int x = 1)"] = "cannot read it from '= 1)'",
     } do
-      holds(select(2, pcall(parse, text)), cause)
+      holds(select(2, pcall(libm.fn, libm, text)), cause)
     end
   end)
 end)

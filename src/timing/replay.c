@@ -19,7 +19,7 @@ static uint64_t widen(const ffi_type *type, const void *argument)
 
 bool replay_add(Replay *replay, void (*address)(void), const ffi_cif *interface, void **arguments)
 {
-    if (replay->count == REPLAY_CALLS) return false;
+    if (replay->count == REPLAY_CALLS || interface->rtype->type == FFI_TYPE_STRUCT) return false;
     RecordedCall call = {.address = address};
     int words = 0, reals = 0;
     for (unsigned i = 0; i < interface->nargs; i++) {
@@ -28,7 +28,7 @@ bool replay_add(Replay *replay, void (*address)(void), const ffi_cif *interface,
             if (reals == REPLAY_REALS) return false;
             memcpy(&call.reals[reals++], arguments[i], type->size);
         } else {
-            if (words == REPLAY_WORDS) return false;
+            if (words == REPLAY_WORDS || type->type == FFI_TYPE_STRUCT) return false;
             call.words[words++] = widen(type, arguments[i]);
         }
     }

@@ -23,7 +23,7 @@ typedef struct {
     RecordedCall calls[REPLAY_CALLS];
 } Replay;
 
-/* False if there are too many calls or arguments. */
+/* False if there are too many calls or arguments, or libffi passes a struct. */
 bool replay_add(Replay *replay, void (*address)(void), const ffi_cif *interface, void **arguments);
 
 void replay_run(const Replay *replay, int64_t repeats);

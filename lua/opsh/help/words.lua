@@ -61,10 +61,10 @@ return {
     title = "Your kernels and operators",
     {
       "native.load",
-      "(path: string, options?: LoadOptions): Library",
-      "Compiles and caches a C file, or loads a shared library by path or soname; options.cflags go to $CC. "
-        .. "lib:fn(prototype) gives a function to call, whose pointer parameters take tensors.",
-      'local cbrt = native.load("libm.so.6"):fn "double cbrt(double x)"\nprint(cbrt(27))',
+      "(path: string|string[], options?: LoadOptions): Library",
+      "Compiles C files with options.cflags, or loads a shared library that options.header describes. lib.NAME is a "
+        .. "function or a constant; pointers take tensors, and structs tables. lib:fn(prototype) needs no header.",
+      'local libm = native.load("libm.so.6", { header = "math.h" })\nprint(libm.cbrt(27))',
     },
     {
       "kernel",

@@ -10,6 +10,7 @@ local units = require "opsh.native.unit"
 local compile = {}
 
 local NAMES_NO_INPUT = { "^%-[DUIOfgmw]", "^%-W[^l]", "^%-std=", "^%-pthread$", "^%-lm$", "^%-Wl,%-%-emit%-relocs$" }
+local MOST_NAMED = 12
 
 ---@class opsh.Build
 ---@field path string of the library
@@ -49,6 +50,25 @@ local function note_inputs(output)
   return table.concat(messages, "\n")
 end
 
+---The linker names a missing symbol at each use, which in a real project fills pages.
+---@param messages string
+---@return string
+local function explain_failure(messages)
+  local is_missing = {}
+  for _, pattern in ipairs { "undefined reference to [`']([^\n]*)'", "undefined symbol: ([^\n]*)" } do
+    for symbol in messages:gmatch(pattern) do
+      is_missing[symbol] = true
+    end
+  end
+  local missing = require("opsh.fields").sorted_keys(is_missing)
+  if not missing[1] then
+    return ":\n" .. messages
+  end
+  local named = table.concat(missing, ", ", 1, math.min(#missing, MOST_NAMED))
+  local rest = #missing > MOST_NAMED and (" and %d more"):format(#missing - MOST_NAMED) or ""
+  return (": nothing defines %s%s. List the other sources too, or name a library in `cflags`"):format(named, rest)
+end
+
 ---@param driver string[]
 ---@param words string[] objects and flags
 ---@param output string
@@ -63,7 +83,7 @@ local function run_linker(driver, words, output, source)
   local succeeded, printed = units.run(start, words, { "-o", output, "-lm" }, runtime)
   local messages = note_inputs(printed)
   if not succeeded then
-    error(("%s does not link:\n%s"):format(source, messages), 0)
+    error(("%s does not link%s"):format(source, explain_failure(messages)), 0)
   end
 end
 

@@ -32,6 +32,12 @@ function flags.language(path)
   return LANGUAGES[path:match "%.(%a+)$"]
 end
 
+---@param path string
+---@return boolean
+function flags.is_source(path)
+  return flags.language(path) ~= nil or path:find "%.[sS]$" ~= nil
+end
+
 ---@class opsh.Flags
 ---@field options string[] for the compiler
 ---@field link string[] for the linker: the options and the input files, in their order
@@ -95,9 +101,9 @@ function flags.sort(cflags)
   return sorted
 end
 
----Several lists of words as one.
----@param ... string[]
----@return string[]
+---Several lists as one.
+---@param ... any[]
+---@return any[]
 function flags.join(...)
   local joined = {}
   for _, words in ipairs { ... } do

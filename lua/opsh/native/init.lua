@@ -1,26 +1,27 @@
--- `native.load`, and the functions of a library.
+-- `native.load`, and what the rest of opsh asks about the libraries that it loaded.
 
 local compile = require "opsh.native.compile"
-local core = require "opsh.core.native"
 local fields = require "opsh.fields"
 local file = require "opsh.file"
 local flags = require "opsh.native.flags"
 local lfs = require "opsh.core.lfs"
-local process = require "opsh.core.process"
+local library = require "opsh.native.library"
+local loader = require "opsh.native.loader"
 local source = require "opsh.source"
+local units = require "opsh.native.unit"
 
 local native = {}
 
 ---The files that the loaded libraries came from, as absolute paths.
 ---@type table<string, boolean>
-native.files = require("opsh.native.unit").files
+native.files = units.files
 
 ---Set to "sanitized" before a spec loads, in a process with AddressSanitizer's runtime.
 ---@type "sanitized"?
 native.variant = nil
 
 native.coverage = require "opsh.native.coverage"
-native.uses_threads = require("opsh.native.loader").uses_threads
+native.uses_threads = loader.uses_threads
 
 ---Whether a library was built from source.
 ---@return boolean
@@ -38,85 +39,106 @@ local SANITIZING = {
   "-w",
 }
 
----@class opsh.Library
----@field path string
----@field handle userdata
----@field fault? string the floating-point state that loading it changed, for which its calls fail
-local Library = { __name = "native library" }
-Library.__index = Library
-
----@param text string a C prototype
----@param typedefs? table<string, string> such as { blasint = "int" }
----@return function
-function Library:fn(text, typedefs)
-  if getmetatable(self) ~= Library or type(text) ~= "string" or type(typedefs or {}) ~= "table" then
-    source.raise(nil, 'fn takes a C prototype, and is called with a colon: lib:fn "int f(int x)"')
-  end
-  local ok, name, result, parameters = pcall(require("opsh.native.prototype").parse, text, typedefs)
-  if not ok then
-    source.raise(nil, "cannot use the prototype '%s': %s", text:gsub("%s+", " "):sub(1, 200), source.text(name))
-  end
-  local bound = core.bind(self.handle, name, result, parameters)
-  if not bound then
-    source.raise(
-      nil,
-      "%s has no symbol '%s'; is it misspelt, static, hidden, or C++ without extern \"C\"?",
-      self.path,
-      name
-    )
-  end
-  return not self.fault and bound --[[@as function]]
-    or function()
-      local message = "loading %s changed the floating-point control state: %s (was it linked with -ffast-math?)"
-      error(message:format(self.path, self.fault), 2)
+---@param value any
+---@return string[]? list of names that are not empty
+local function as_names(value)
+  local list = type(value) == "table" and value or { value }
+  for key, name in pairs(list) do
+    if math.type(key) ~= "integer" or type(name) ~= "string" or name == "" then
+      return nil
     end
+  end
+  return list[1] and list
 end
 
 ---@param path string
----@param cflags? string|string[]
----@return string|opsh.Build what to give the loader
-local function locate(path, cflags)
-  local is_there, is_source = lfs.attributes(path, "mode") == "file", flags.language(path)
-  if not is_there and not is_source and not path:find "/" then
-    return path
-  end
+local function note_file(path)
   native.files[file.absolute(path)] = true
-  if not is_there then
+  if lfs.attributes(path, "mode") ~= "file" then
     error(("%s: no such file (in %s)"):format(path, file.current_folder()), 0)
   end
-  local sorted = flags.sort(cflags)
-  for _, name in ipairs(sorted.files) do
-    native.files[file.absolute(name)] = true
-  end
-  return is_source and compile.library({ path }, sorted, native.variant and SANITIZING) or file.absolute(path)
 end
 
----@param path string a source file, a shared library, or a soname
----@param options? { cflags?: string|string[] }
+---@param paths string[]
+---@param sorted opsh.Flags
+---@return opsh.Build
+local function build_sources(paths, sorted)
+  for _, path in ipairs(paths) do
+    if not flags.is_source(path) then
+      error(("%s is not a source; name a library to link with in `cflags`"):format(path), 0)
+    end
+    note_file(path)
+  end
+  return compile.library(paths, sorted, native.variant == "sanitized" and SANITIZING or nil)
+end
+
+---@param name string a path or a soname
+---@return string what to give the loader
+local function locate(name)
+  if not name:find "/" and lfs.attributes(name, "mode") ~= "file" then
+    return name
+  end
+  note_file(name)
+  return file.absolute(name)
+end
+
+---@param paths string[]
+---@param cflags? string|string[]
+---@param headers? string[]
+---@return { build: opsh.Build?, header: opsh.Unit? }
+local function prepare(paths, cflags, headers)
+  local sorted = flags.sort(cflags)
+  for _, path in ipairs(sorted.files) do
+    note_file(path)
+  end
+  local build = (paths[2] or flags.is_source(paths[1])) and build_sources(paths, sorted) or nil
+  return { build = build, header = headers and units.read_headers(headers, sorted, build and build.units[1].language) }
+end
+
+---@param paths string[]
+---@param cflags? string|string[]
+---@param headers? string[]
+---@return opsh.Library
+local function open(paths, cflags, headers)
+  local prepared = units.aside(file.current_folder(), prepare, paths, cflags, headers)
+  local build, title = prepared.build, paths[1] .. (paths[2] and " and the other sources" or "")
+  local is_open, loaded = pcall(loader.open, build and build.path or locate(paths[1]))
+  if not is_open then
+    error(("cannot load %s: %s"):format(title, source.text(loaded)), 0)
+  elseif build then
+    native.coverage.add_library(build, loaded.handle)
+  end
+  -- Linking with -ffast-math adds start-up code that flushes subnormals. Where the link was ours, that is undone.
+  local is_our_doing = build and cflags and loaded.change and loaded.change:find "flushing"
+  return library.new {
+    title = title,
+    loaded = loaded,
+    units = flags.join(build and build.units or {}, { prepared.header }),
+    header = prepared.header,
+    fault = not is_our_doing and loaded.change or nil,
+  }
+end
+
+---@param path string|string[] a source file or a list of them, a shared library, or a soname
+---@param options? { cflags?: string|string[], header?: string|string[] }
 ---@return opsh.Library
 function native.load(path, options)
-  if type(path) ~= "string" or path == "" then
-    source.raise(nil, "native.load takes the path of a C file or a library, got %s", path == "" and '""' or type(path))
+  local paths = as_names(path)
+  if not paths then
+    local got = path == "" and '""' or type(path)
+    source.raise(nil, "native.load takes the path of a C file or a library, or a list of C files; got %s", got)
   end
-  fields.check(options or {}, { cflags = "string|table" }, "native.load")
-  -- Compiling is not a kernel's call, so it has no time limit.
-  local activity, was_patient = process.doing()
-  local ok, located = pcall(locate, path, options and options.cflags)
-  process.doing(activity, was_patient)
-  if not ok then
-    source.raise(nil, "%s", source.text(located))
+  options = options or {}
+  fields.check(options, { cflags = "string|table", header = "string|table" }, "native.load")
+  local headers = as_names(options.header)
+  if options.header and not headers then
+    source.raise(nil, "native.load: `header` takes the name of a header, or a list of them")
   end
-  local is_open, loaded = pcall(require("opsh.native.loader").open, located.path or located)
+  local is_open, opened = pcall(open, paths, options.cflags, headers)
   if not is_open then
-    source.raise(nil, "cannot load %s: %s", path, source.text(loaded))
+    source.raise(nil, "%s", source.text(opened))
   end
-  if located.path then
-    native.coverage.add_library(located, loaded.handle)
-  end
-  local handle, message = loaded.handle, loaded.change
-  -- Linking with -ffast-math adds start-up code that flushes subnormals. Where the link was ours, that is undone.
-  local is_our_doing = flags.language(path) and message and message:find "flushing" and options and options.cflags
-  return setmetatable({ path = path, handle = handle, fault = not is_our_doing and message or nil }, Library)
+  return opened
 end
 
 return native

@@ -18,6 +18,7 @@ local COMPILERS = { c = { "CC", "cc" }, ["c++"] = { "CXX", "c++" } }
 local READS_MORE =
   { ".incbin", ".include", "pch_preprocess", "-include-pch", "-fprofile-", "-fauto-profile", "-fmodules" }
 local ESCAPES = { n = "\n", t = "\t" }
+local NO_SOURCE = "/dev/null"
 
 units.DEFAULTS = { "-O2", "-g", "-fPIC" }
 
@@ -27,6 +28,8 @@ units.files = {}
 
 ---@class opsh.Unit
 ---@field path string
+---@field title string
+---@field folder string from which it and its options name files
 ---@field language string as -x names it
 ---@field command string[] the compiler and its options
 ---@field text string the preprocessor's output
@@ -107,7 +110,7 @@ local function find_files(text)
   end
   for name in pairs(is_own) do
     local path = file.absolute(unescape(name))
-    if not name:find "^<.*>$" and not name:find "//$" then
+    if not name:find "^<.*>$" and not name:find "//$" and name ~= NO_SOURCE then
       units.files[path] = true
       own_files[path] = is_own[name] or nil
     end
@@ -115,16 +118,14 @@ local function find_files(text)
   return own_files
 end
 
----@param command string[]
----@param language string
----@param path string
+---@param unit opsh.Unit
 ---@return string text
 ---@return string key
-local function preprocess(command, language, path)
-  local input = { "-x", language, units.as_word(path) }
+local function preprocess(unit)
+  local command, input = unit.command, { "-x", unit.language, units.as_word(unit.path) }
   local succeeded, text = units.run(command, { "-E", "-dD", "-v", "-w", "-fpch-preprocess" }, input)
   if not succeeded then
-    error(("%s does not compile:\n%s"):format(path, select(2, units.run(command, { "-fsyntax-only" }, input))), 0)
+    error(("%s does not compile:\n%s"):format(unit.title, select(2, units.run(command, { "-fsyntax-only" }, input))), 0)
   end
   local parts = { file.current_folder(), text, table.concat(command, "\0") }
   -- An option may name a plugin, a spec file or a list of functions.
@@ -151,22 +152,39 @@ end
 ---@param path string
 ---@param language string
 ---@param options string[]
+---@param title? string
 ---@return opsh.Unit
-function units.read(path, language, options)
+function units.read(path, language, options, title)
   local refusal = require("opsh.text_file").refuse_utf16(path, file.read(path) or "")
   if refusal then
     error(refusal, 0)
   end
   local command = flags.join(units.compiler(language), units.DEFAULTS, options_for(options, language))
-  local text, key = preprocess(command, language, path)
-  local unit = { path = path, language = language, command = command, text = text, key = key }
-  unit.is_clang, unit.own_files = text:find("#define __clang__ ", 1, true) ~= nil, find_files(text)
+  local unit = { path = path, title = title or path, folder = file.current_folder(), language = language }
+  unit.command = command
+  unit.text, unit.key = preprocess(unit)
+  unit.is_clang, unit.own_files = unit.text:find("#define __clang__ ", 1, true) ~= nil, find_files(unit.text)
   return unit
+end
+
+---An empty source that includes the headers, from the current folder or through the flags.
+---@param headers string[]
+---@param sorted opsh.Flags
+---@param language? string that of the library's first source
+---@return opsh.Unit
+function units.read_headers(headers, sorted, language)
+  local options, is_cxx = sorted.options, language == "c++"
+  for _, header in ipairs(headers) do
+    units.files[file.absolute(header)] = true
+    options = flags.join(options, { "-include", header })
+    is_cxx = is_cxx or header:find "%.h[hpx]+$" ~= nil
+  end
+  return units.read(NO_SOURCE, sorted.language or is_cxx and "c++" or "c", options, table.concat(headers, ", "))
 end
 
 ---@param unit opsh.Unit
 ---@return boolean
-function units.can_be_kept(unit)
+local function is_wholly_seen(unit)
   for _, sign in ipairs(READS_MORE) do
     if unit.text:find(sign, 1, true) then
       return false
@@ -179,7 +197,7 @@ end
 ---@param unit opsh.Unit
 ---@return boolean
 function units.is_current(unit)
-  return select(2, preprocess(unit.command, unit.language, unit.path)) == unit.key
+  return select(2, preprocess(unit)) == unit.key
 end
 
 ---@param path string of a source
@@ -191,27 +209,17 @@ function units.cache_path(path, key, extension)
 end
 
 ---@param unit opsh.Unit
----@param input string the unit's source, or a file that includes it
----@param output string
----@param more string[] options
----@return boolean succeeded
----@return string messages
-function units.compile(unit, input, output, more)
-  -- g++ would share an inline variable with any other library that has one of its name.
-  local own = unit.is_clang and "-Wno-unused-command-line-argument" or "-fno-gnu-unique"
-  local files = { "-c", "-x", unit.language, units.as_word(input), "-o", output }
-  return units.run(unit.command, { own, "-fno-eliminate-unused-debug-types" }, more, files)
-end
-
----@param unit opsh.Unit
 ---@param spare string where to leave an object that cannot be kept
 ---@return string object
 function units.object(unit, spare)
-  local object, can_be_kept = units.cache_path(unit.path, unit.key, "o"), units.can_be_kept(unit)
+  local object, can_be_kept = units.cache_path(unit.path, unit.key, "o"), is_wholly_seen(unit)
   if can_be_kept and lfs.attributes(object, "mode") == "file" then
     return object
   end
-  local succeeded, messages = units.compile(unit, unit.path, spare, {})
+  -- g++ would share an inline variable with any other library that has one of its name.
+  local own = unit.is_clang and { "-Wno-unused-command-line-argument", "-fstandalone-debug" } or { "-fno-gnu-unique" }
+  local files = { "-c", "-x", unit.language, units.as_word(unit.path), "-o", spare }
+  local succeeded, messages = units.run(unit.command, own, { "-fno-eliminate-unused-debug-types" }, files)
   if not succeeded then
     error(("%s does not compile:\n%s"):format(unit.path, messages), 0)
   end

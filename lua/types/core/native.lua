@@ -1,25 +1,20 @@
 ---@meta opsh.core.native
 
----@class opsh.CParameter
----@field name? string
----@field type string as the prototype spells it
----@field passing "nothing"|"value"|"pointer"|"string"
----@field const? boolean
----@field dtypes string[] what it takes, the best match first; empty for any
-
 local native = {}
 
----@param library userdata
+---Raises the reason if a function of that signature cannot be called.
+---@param handle userdata
 ---@param name string
----@param result opsh.CParameter
----@param parameters opsh.CParameter[]
----@return function? nil if there is no such symbol
-function native.bind(library, name, result, parameters) end
+---@param signature userdata
+---@param parameter_names string[] for those that the signature leaves unnamed
+---@param is_pasted? boolean from a prototype, whose pointers to structs take a tensor of any dtype
+---@return function? nil if the library has no such symbol of its own
+function native.bind(handle, name, signature, parameter_names, is_pasted) end
 
----@param library? userdata nil for the whole process
+---@param handle? userdata nil for the whole process
 ---@param name string
 ---@return boolean
-function native.has_symbol(library, name) end
+function native.has_symbol(handle, name) end
 
 ---How often this process has run a user's C code.
 ---@return integer

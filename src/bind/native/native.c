@@ -1,13 +1,13 @@
-/* opsh.core.native: loading users' libraries and calling their functions through libffi. */
+/* opsh.core.native: calling the functions of users' libraries through libffi. */
 #include "bind/native/native.h"
 
 #include "bind/module.h"
 #include "bind/native/journal.h"
-#include "bind/native/loader.h"
+#include "bind/native/marshal.h"
+#include "bind/native/types.h"
 #include "bind/sandbox/guard.h"
-#include "bind/sandbox/strided.h"
-#include "bind/scalar.h"
 #include "bind/value.h"
+#include "native/abi.h"
 #include "native/trace.h"
 #include "sandbox/fp_state.h"
 #include "sandbox/watch.h"
@@ -19,34 +19,19 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_PARAMETERS = 40 };
-
-typedef enum { PASS_NOTHING, PASS_VALUE, PASS_POINTER, PASS_STRING } Passing;
-
-typedef struct {
-    char name[48];
-    char type[64]; /* as the prototype spells it */
-    Passing passing;
-    bool is_const;
-    DTypeSet dtypes; /* what a pointer may point to */
-    DType dtype;     /* of a value, or of the elements that a Lua list becomes */
-} Parameter;
+/* The upvalues of a bound function. */
+enum { FUNCTION = 1, LIBRARY, SYMBOL };
+enum { SMALL_FRAME_WORDS = 96 };
 
 typedef struct {
     char name[sizeof watch->native_function];
     Address address;
     int redirections; /* as when the address was looked up */
-    ffi_cif interface;
-    ffi_type *types[MAX_PARAMETERS];
-    int count;
-    Parameter result, parameters[MAX_PARAMETERS];
+    const CType *type;
+    bool is_pasted;
+    char parameter_names[MAX_PARAMETERS][48];
+    Convention convention;
 } Function;
-
-typedef union {
-    void *pointer;
-    ffi_arg word;
-    double real;
-} Argument;
 
 lua_Integer native_entries;
 NativeObserver *native_observer;
@@ -59,80 +44,7 @@ static int native_has_symbol(lua_State *L)
     return 1;
 }
 
-static _Noreturn void refuse(lua_State *L, const Function *function, int position, const char *problem)
-{
-    const Parameter *parameter = &function->parameters[position - 1];
-    raise_message(L, "%s: argument %d (%s%s%s) %s", function->name, position, parameter->type,
-                  parameter->name[0] && parameter->type[strlen(parameter->type) - 1] != '*' ? " " : "",
-                  parameter->name, problem);
-}
-
-static _Noreturn void refuse_value(lua_State *L, const Function *function, int position, const char *wanted,
-                                   int index)
-{
-    refuse(L, function, position, lua_pushfstring(L, "must be %s, got %s", wanted, describe_value(L, index)));
-}
-
-static void store_number(lua_State *L, const Function *function, int position, int index, void *data,
-                         int64_t element)
-{
-    DType dtype = function->parameters[position - 1].dtype;
-    Scalar value;
-    if (to_scalar(L, index, &value) && scalar_store(value, dtype, data, element)) return;
-    index = lua_absindex(L, index);
-    refuse_value(L, function, position, lua_pushfstring(L, "a number that fits %s", dtype_name(dtype)),
-                 index);
-}
-
-/* Replaces the list with a tensor. */
-static void convert_list(lua_State *L, const Function *function, int position)
-{
-    const Parameter *parameter = &function->parameters[position - 1];
-    if (!parameter->is_const || parameter->dtypes == ALL_DTYPES)
-        refuse(L, function, position, "must be a tensor: a list serves only a const pointer to numbers");
-    Tensor *list = push_tensor(L, parameter->dtype, &(Shape){1, {(int64_t)lua_rawlen(L, position)}});
-    for (int64_t i = 0; i < list->numel; i++) {
-        lua_rawgeti(L, position, i + 1);
-        store_number(L, function, position, -1, list->data, i);
-        lua_pop(L, 1);
-    }
-    lua_replace(L, position);
-}
-
-static void *read_pointer(lua_State *L, const Function *function, int position)
-{
-    const Parameter *parameter = &function->parameters[position - 1];
-    if (lua_isnil(L, position)) return NULL;
-    if (lua_islightuserdata(L, position) && parameter->dtypes == ALL_DTYPES) return handle_read(L, position);
-    if (lua_type(L, position) == LUA_TSTRING && parameter->passing == PASS_STRING)
-        return (void *)lua_tostring(L, position);
-    if (lua_istable(L, position)) convert_list(L, function, position);
-    const Tensor *tensor = to_buffer(L, position);
-    if (!tensor) refuse_value(L, function, position, "a tensor", position);
-    if (!(parameter->dtypes & DTYPE_BIT(tensor->dtype)))
-        refuse(L, function, position,
-               lua_pushfstring(L, "must be a tensor of %s, got %s", dtype_set_text(parameter->dtypes).text,
-                               dtype_name(tensor->dtype)));
-    char name[64];
-    snprintf(name, sizeof name, "argument %d%s%.40s", position, parameter->name[0] ? ", " : "",
-             parameter->name);
-    return guard_lend(L, position, name, parameter->is_const);
-}
-
-static int push_result(lua_State *L, const Parameter *result, const Argument *value)
-{
-    if (result->passing == PASS_NOTHING) return 0;
-    if (result->passing == PASS_VALUE) {
-        push_scalar(L, scalar_load(result->dtype, value, 0));
-    } else if (result->passing == PASS_STRING || !value->pointer) {
-        lua_pushstring(L, value->pointer);
-    } else {
-        handle_push(L, value->pointer);
-    }
-    return 1;
-}
-
-static void enter(lua_State *L, Function *function, void **arguments, Argument *result)
+static void enter(lua_State *L, Function *function, void **arguments, void *result)
 {
     FpState before = fp_state_get();
     native_entries++;
@@ -144,7 +56,7 @@ static void enter(lua_State *L, Function *function, void **arguments, Argument *
     pid_t caller = getpid();
     trace_separate_calls();
     guard_before_native_call();
-    ffi_call(&function->interface, function->address, result, arguments);
+    ffi_call(&function->convention.interface, function->address, result, arguments);
     watch_leave_if_forked(caller);
     uselocale(own_locale);
     guard_after_native_call();
@@ -156,98 +68,126 @@ static void enter(lua_State *L, Function *function, void **arguments, Argument *
     raise_message(L, "%s left the floating-point control state changed: %s", function->name, change);
 }
 
+static void follow_redirection(lua_State *L, Function *function, int library, int symbol)
+{
+    if (function->redirections == library_redirections) return;
+    function->address = library_symbol(L, library, lua_tostring(L, symbol));
+    if (!function->address) raise_message(L, "the traced build has no function %s", function->name);
+    function->redirections = library_redirections;
+}
+
+static bool gives_handle(CType *parameter)
+{
+    if (parameter->kind != C_POINTER) return false;
+    CType *handle = ctype_target(parameter);
+    if (handle->kind != C_POINTER || handle->is_const) return false;
+    CKind kind = ctype_target(handle)->kind;
+    return kind == C_VOID || kind == C_STRUCT || kind == C_OPAQUE;
+}
+
+/* Last parameters that give out handles may be left out. Each gets an empty list. */
+static void complete_arguments(lua_State *L, const Function *function)
+{
+    int given = lua_gettop(L), count = (int)function->type->count;
+    luaL_checkstack(L, 2 * count + LUA_MINSTACK, NULL);
+    for (int i = given; i < count && gives_handle(function->type->fields[i].type); i++) lua_newtable(L);
+    if (lua_gettop(L) != count)
+        raise_message(L, "%s takes %d argument%s, got %d", function->name, count, count == 1 ? "" : "s",
+                      given);
+}
+
+static void store_arguments(Marshal *marshal, const Function *function, char *frame)
+{
+    for (size_t i = 0; i < function->type->count; i++) {
+        CType *type = function->type->fields[i].type;
+        marshal->position = (int)i + 1;
+        marshal->parameter_name = function->parameter_names[i];
+        marshal->parameter_type = type;
+        marshal_store(marshal, NULL, type, marshal->position, frame + function->convention.offsets[i]);
+    }
+}
+
+static void push_result(lua_State *L, CType *type, const char *memory)
+{
+    if (type->kind == C_POINTER && ctype_target(type)->is_char) {
+        lua_pushstring(L, *(const char *const *)memory);
+    } else if (type->kind != C_VOID) {
+        marshal_push(L, type, memory);
+    }
+}
+
+/* The stack holds the arguments, the marshal's two lists, and then the results. */
 static int call_function(lua_State *L)
 {
-    Function *function = lua_touserdata(L, lua_upvalueindex(1));
-    if (lua_gettop(L) != function->count)
-        raise_message(L, "%s takes %d argument%s, got %d", function->name, function->count,
-                      function->count == 1 ? "" : "s", lua_gettop(L));
-    if (function->redirections != library_redirections) {
-        function->address = library_symbol(L, lua_upvalueindex(2), function->name);
-        function->redirections = library_redirections;
+    Function *function = lua_touserdata(L, lua_upvalueindex(FUNCTION));
+    const Convention *convention = &function->convention;
+    int given = lua_gettop(L), count = (int)function->type->count;
+    follow_redirection(L, function, lua_upvalueindex(LIBRARY), lua_upvalueindex(SYMBOL));
+    bool is_journaled = journal_begin(L, lua_upvalueindex(LIBRARY));
+    complete_arguments(L, function);
+    lua_settop(L, count + 2);
+    Marshal marshal = {L,
+                       function->name,
+                       function->is_pasted,
+                       .anchors = count + 1,
+                       .outputs = count + 2,
+                       .is_repeatable = true};
+    uint64_t small_frame[SMALL_FRAME_WORDS];
+    char *frame = (char *)small_frame;
+    if (convention->frame_size > sizeof small_frame) {
+        frame = lua_newuserdatauv(L, convention->frame_size, 0);
+        append_lazily(L, marshal.anchors);
     }
-    bool is_journaled = journal_begin(L, lua_upvalueindex(2));
-    Argument values[MAX_PARAMETERS], result = {0};
-    void *arguments[MAX_PARAMETERS];
-    for (int i = 0; i < function->count; i++) {
-        arguments[i] = &values[i];
-        if (function->parameters[i].passing == PASS_VALUE) {
-            store_number(L, function, i + 1, i + 1, &values[i], 0);
-        } else {
-            values[i].pointer = read_pointer(L, function, i + 1);
-        }
-    }
-    enter(L, function, arguments, &result);
-    if (native_observer) native_observer(L, function->address, &function->interface, arguments, result.word);
-    int count = push_result(L, &function->result, &result);
-    if (is_journaled) journal_end(L, count);
-    return count;
+    store_arguments(&marshal, function, memset(frame, 0, convention->frame_size));
+    void *pieces[MAX_PIECES];
+    for (unsigned i = 0; i < convention->interface.nargs; i++)
+        pieces[i] = frame + convention->piece_offsets[i];
+    char *result = frame + convention->result_offset;
+    enter(L, function, pieces, result);
+    marshal_update(&marshal);
+    if (native_observer && marshal.is_repeatable)
+        native_observer(L, function->address, &convention->interface, pieces, *(ffi_arg *)result);
+    push_result(L, function->type->target, result);
+    for (int i = given + 1; i <= count; i++) lua_rawgeti(L, i, 1);
+    int result_count = lua_gettop(L) - marshal.outputs;
+    if (is_journaled) journal_end(L, result_count);
+    return result_count;
 }
 
-static void read_text(lua_State *L, const char *field, char *text, size_t size)
+Address native_function_address(lua_State *L, int index, const CType **type)
 {
-    lua_getfield(L, -1, field);
-    snprintf(text, size, "%s", luaL_optstring(L, -1, ""));
-    lua_pop(L, 1);
-}
-
-/* Reads the table on top, and pops it. */
-static ffi_type *read_parameter(lua_State *L, Parameter *parameter)
-{
-    static const char *const passings[] = {"nothing", "value", "pointer", "string", NULL};
-    static ffi_type *const value_types[DTYPE_COUNT] = {
-        &ffi_type_uint8,
-        &ffi_type_uint8,
-        &ffi_type_uint16,
-        &ffi_type_uint32,
-        &ffi_type_uint64,
-        &ffi_type_sint8,
-        &ffi_type_sint16,
-        &ffi_type_sint32,
-        &ffi_type_sint64,
-        [DTYPE_FLOAT32] = &ffi_type_float,
-        [DTYPE_FLOAT64] = &ffi_type_double,
-    };
-    read_text(L, "name", parameter->name, sizeof parameter->name);
-    read_text(L, "type", parameter->type, sizeof parameter->type);
-    lua_getfield(L, -1, "passing");
-    parameter->passing = (Passing)luaL_checkoption(L, -1, NULL, passings);
-    lua_getfield(L, -2, "const");
-    parameter->is_const = lua_toboolean(L, -1);
-    lua_getfield(L, -3, "dtypes");
-    for (lua_Integer i = luaL_len(L, -1); i > 0; i--) {
-        lua_geti(L, -1, i);
-        parameter->dtype = check_dtype(L, -1);
-        parameter->dtypes |= DTYPE_BIT(parameter->dtype);
-        lua_pop(L, 1);
-    }
-    lua_pop(L, 4);
-    if (!parameter->dtypes) parameter->dtypes = ALL_DTYPES;
-    if (parameter->passing == PASS_VALUE) return value_types[parameter->dtype];
-    return parameter->passing == PASS_NOTHING ? &ffi_type_void : &ffi_type_pointer;
+    if (lua_tocfunction(L, index) != call_function) return NULL;
+    for (int i = FUNCTION; i <= SYMBOL; i++) lua_getupvalue(L, index, i);
+    Function *function = lua_touserdata(L, -3);
+    follow_redirection(L, function, lua_gettop(L) - 1, lua_gettop(L));
+    lua_pop(L, SYMBOL);
+    *type = function->type;
+    return function->address;
 }
 
 static int native_bind(lua_State *L)
 {
     const char *name = luaL_checkstring(L, 2);
-    lua_Integer count = luaL_len(L, 4);
-    luaL_argcheck(L, count >= 0, 4, "its length is negative");
-    if (count > MAX_PARAMETERS) raise_message(L, "%s has more than %d parameters", name, MAX_PARAMETERS);
+    Address address = library_symbol(L, 1, name);
+    const CType *type = check_signature(L, 3);
+    luaL_checktype(L, 4, LUA_TTABLE);
+    bool is_pasted = lua_toboolean(L, 5);
     Function *function = lua_newuserdatauv(L, sizeof *function, 0);
-    *function = (Function){.address = library_symbol(L, 1, name), .count = (int)count};
-    if (!function->address) return 0;
+    *function = (Function){.address = address, .redirections = library_redirections, .type = type};
+    function->is_pasted = is_pasted;
+    Error error;
+    if (!convention_prepare(&function->convention, type, &error)) raise_message(L, "%s", error.message);
+    if (!address) return 0;
     snprintf(function->name, sizeof function->name, "%s", name);
-    lua_pushvalue(L, 3);
-    ffi_type *result = read_parameter(L, &function->result);
-    for (int i = 0; i < count; i++) {
-        lua_geti(L, 4, i + 1);
-        function->types[i] = read_parameter(L, &function->parameters[i]);
+    for (size_t i = 0; i < type->count; i++) {
+        bool is_given = lua_rawgeti(L, 4, (lua_Integer)i + 1) == LUA_TSTRING;
+        snprintf(function->parameter_names[i], sizeof function->parameter_names[i], "%s",
+                 is_given && !*type->fields[i].name ? lua_tostring(L, -1) : type->fields[i].name);
+        lua_pop(L, 1);
     }
-    if (ffi_prep_cif(&function->interface, FFI_DEFAULT_ABI, (unsigned)count, result, function->types) !=
-        FFI_OK)
-        raise_message(L, "libffi cannot call %s", name);
     lua_pushvalue(L, 1);
-    lua_pushcclosure(L, call_function, 2);
+    lua_pushvalue(L, 2);
+    lua_pushcclosure(L, call_function, SYMBOL);
     return 1;
 }
 
@@ -266,7 +206,7 @@ static void do_nothing(void)
 static void warm_up_libffi(void)
 {
     ffi_cif interface;
-    Argument zero = {0};
+    uint64_t zero = 0;
     ffi_type *types[] = {&ffi_type_pointer, &ffi_type_double};
     if (ffi_prep_cif(&interface, FFI_DEFAULT_ABI, COUNT_OF(types), &ffi_type_void, types) == FFI_OK)
         ffi_call(&interface, do_nothing, NULL, (void *[]){&zero, &zero});

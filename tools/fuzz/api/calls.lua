@@ -4,7 +4,6 @@ local declare = require "opsh.spec.declare"
 local guard = require "opsh.core.guard"
 local plausible = require "api.plausible"
 local process = require "opsh.core.process"
-local prototype = require "opsh.native.prototype"
 local registry = require "opsh.op.registry"
 local sqlite = require "opsh.core.sqlite"
 local tensors = require "opsh.core.tensor"
@@ -108,6 +107,14 @@ local OBJECTS = {
   worker = function() return process.spawn(os.time, 1) end,
 }
 
+local function libm_handle()
+  return require("opsh.native.loader").open("libm.so.6").handle
+end
+
+local function signature()
+  return require("opsh.native.probe").ask(nil, "int (*opsh_typeof_f)(float *, int);").signatures.f
+end
+
 -- A method's arguments follow its object, which it is given.
 -- stylua: ignore
 local ARGUMENTS = {
@@ -166,7 +173,8 @@ local ARGUMENTS = {
   ["opsh.core.sqlite.open"] = function() return "a.db", true end,
   ["opsh.native.load"] = function() return "libm.so.6", { cflags = { "-O1" } } end,
   fn = function() return "real cos(real x)", { real = "double" } end,
-  ["bind has_symbol"] = function() return native.load("libm.so.6").handle, prototype.parse "int cos(float *x, int)" end,
+  ["bind has_symbol"] = function() return libm_handle(), "cos", signature(), { "x" } end,
+  contradiction = function() return signature(), signature() end,
   spawn = function() return os.time, 1 end,
   wait = function() return { OBJECTS.worker() } end,
   ["call record opsh.core.timing.lua timeit"] = function() return plausible.shape, 2 end,

@@ -5,6 +5,7 @@ local lfs = require "opsh.core.lfs"
 local surface = {}
 
 local LEFT_OUT = {
+  ["opsh.core.journal.listen"] = "would leave a random function to see every native call",
   ["opsh.core.changes.sleep"] = "waits for as long as it is told",
   ["opsh.core.lfs.chdir"] = "would let later calls write outside the fuzzer's folder",
   ["opsh.core.lfs.mkdir"] = "would make folders outside it",

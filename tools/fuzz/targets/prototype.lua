@@ -1,41 +1,25 @@
--- C prototypes. A refusal is one line; what is accepted can be bound, and means the same once it is spelt out again.
+-- C prototypes. A refusal is one line in the user's terms. What is accepted can be bound, and agrees with itself.
 
-local core = require "opsh.core.native"
-local parse = require("opsh.native.prototype").parse
+local probe = require "opsh.native.probe"
+local prototype = require "opsh.native.prototype"
+local types = require "opsh.core.types"
 
 local TYPEDEFS = { idx = "unsigned long", real = "float", plan_t = "struct plan *", API = "", loop = "loop" }
 
-local libm = require("opsh.native.loader").open("libm.so.6").handle
-
-local function meaning(name, result, parameters)
-  local parts = { name }
-  for _, parameter in ipairs { result, table.unpack(parameters) } do
-    local is_const = parameter.const and parameter.passing ~= "value"
-    parts[#parts + 1] = ("%s %s %s"):format(parameter.passing, is_const or false, table.concat(parameter.dtypes, "|"))
-  end
-  return table.concat(parts, ", ")
-end
-
-local function spell(name, result, parameters)
-  local declarations = {}
-  for i, parameter in ipairs(parameters) do
-    declarations[i] = ("%s p%d"):format(parameter.type, i)
-  end
-  return ("%s %s(%s);"):format(result.type, name, table.concat(declarations, ", "))
-end
+local libm = native.load "libm.so.6"
 
 local function try(input)
-  local ok, name, result, parameters = pcall(parse, input, TYPEDEFS)
-  if not ok then
-    assert(not (name:find "^%[opsh" or name:find "\n" or name:find "stack" or name:find "memory"), name)
-    return (name:gsub("'.*", ""):gsub("^a .* cannot be passed", "cannot be passed"))
+  local ok, message = pcall(libm.fn, libm, input, TYPEDEFS)
+  -- The function is never called, and need not be there.
+  if not ok and not message:find "has no symbol" then
+    local cause = message:match "cannot use the prototype '.*': (.*)"
+    assert(cause and not cause:find "\n" and not cause:find "opsh", message)
+    return (cause:gsub("'.*", ""):gsub("‘.*", ""):gsub(", a .* cannot be passed", " cannot be passed"))
   end
-  assert(name:find "^[%a_][%w_]*$", "the name is no identifier")
-  local again = spell(name, result, parameters)
-  assert(meaning(parse(again)) == meaning(name, result, parameters), "it means something else as " .. again)
-  -- The function is never called, so any symbol will do.
-  local is_bound, bound = pcall(core.bind, libm, "cos", result, parameters)
-  assert(is_bound and bound or tostring(bound):find "more than %d+ parameters", bound)
+  local read = prototype.read(input, TYPEDEFS, function() end)
+  local signature = assert(probe.ask(nil, read.code)).signatures.pasted
+  assert(read.name:find "^[%a_][%w_]*$", "the name is no identifier")
+  assert(not types.contradiction(signature, signature), "it contradicts itself")
 end
 
 return {
@@ -53,6 +37,7 @@ return {
     "/* a (b) */ unsigned f(unsigned char a, // x, y\r\n long unsigned int b, signed c, short int, long long)",
     "__attribute__((nonnull(1), hot)) void *f(const int64_t s[static 4], float m[4][N], float (*p)[4]) __THROW;",
     "[[nodiscard]] const char *f(const char *s, signed char c, enum mode m, struct plan *p, _Bool b)",
+    "float complex f(int (*compare)(const void *a, const void *b), double _Complex z)",
     "plan_t f(idx n, const real *x, const _Float16 *h, uint16_t **rows, int half)",
   },
 }
