@@ -39,6 +39,7 @@ describe("help", function()
       ["help 'ops.inverse'"] = { "Gradient: ops.inverse_grad" },
       ["help(randint) help(tensor) help(tensor.save)"] = { "(low, high, shape, dtype?)", "(values", "(path, value)" },
       ["help(eye(1).slice) help 't:sum' help(eye(1))"] = { "t:slice(axis", "t:sum(axes?", "cumsum" },
+      ["help(formats)"] = { "q4_0", "decode(bytes)" },
       ["help(raises)"] = { 'raises "name" { ... }', "Fields: attrs, inputs" },
       ["help(function(a, ...) end)"] = { "function(a, ...), defined at (command line):1" },
       ["help 'revers'"] = { "did you mean 'reverse'?" },

@@ -173,6 +173,8 @@ local function normalise(subject)
   local metatable = debug.getmetatable(subject) or {}
   if rawequal(subject, require("opsh").native) or rawget(metatable, "__name") == "native library" then
     return "native.load"
+  elseif rawequal(subject, require("opsh").formats) then
+    return "format"
   end
   return tensors.is_array(subject) and "array" or type(subject) == "string" and look_up(subject) or subject
 end
