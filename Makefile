@@ -14,7 +14,7 @@ INCLUDES := -Isrc -D_GNU_SOURCE $(shell $(PKG_CONFIG) --cflags $(LUA_PACKAGE) $(
 # Hidden symbols cannot capture a call that a user's library makes to a function of the same name.
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread -ffp-contract=off -fno-math-errno \
 	$(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
-LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -llua5.4-lpeg -lm -pthread
+LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm -pthread
 
 IS_X86_64 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
 # Each tuned*.c is compiled once per instruction set; see src/base/isa.h.

@@ -8,7 +8,7 @@ packages_of() {
   build)
     echo gcc g++ libc6-dev binutils pkg-config lua5.4 liblua5.4-dev liblapacke-dev libopenblas-openmp-dev \
       libsqlite3-dev libffi-dev libedit-dev libzip-dev zlib1g-dev libxxhash-dev libdw-dev \
-      lua-lpeg-dev lua-argparse lua-dkjson
+      lua-argparse lua-dkjson
     ;;
   test) echo check lua-busted lua-filesystem git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales ;;
   package) echo dpkg-dev ;;

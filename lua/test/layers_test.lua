@@ -32,7 +32,7 @@ end
 it("opsh requires no Lua library that is not embedded", function()
   local uses = uses_found([[grep -rEo 'require[ (]+"[a-z_]+' lua/opsh src/ops]], '(%w+)/[^"]*"([%w_]+)')
   for _, used in pairs(uses) do
-    used.opsh, used.argparse, used.dkjson, used.lpeg = nil, nil, nil, nil
+    used.opsh, used.argparse, used.dkjson = nil, nil, nil
     assert.same({}, used)
   end
 end)

@@ -2,11 +2,9 @@
 
 #include "bind/embedded.h"
 
-#include <lua-lpeg.h>
 #include <string.h>
 
-static CModule lpeg_module = {"lpeg", luaopen_lpeg, NULL};
-static CModule *c_modules = &lpeg_module;
+static CModule *c_modules;
 
 void module_add(CModule *module)
 {
