@@ -173,6 +173,22 @@ describe("what forks would share", function()
   end
 end)
 
+describe("memory that a library keeps from forks", function()
+  it("is there in nested workers too", function()
+    local case =
+      'timing "t" { inputs = { X = ones(2, "float32") }, kernel = "mine", against = "reference", limit = 1e9 }'
+    local spec, files = specs.doubling(RIGHT .. "++*page;", case)
+    local preamble = [[
+      #include <sys/mman.h>
+      static int *page;
+      __attribute__((constructor)) static void start(void) {
+        page = mmap(0, 4, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        madvise(page, 4, MADV_DONTFORK);
+      }]]
+    expect(0, { "1 passed" }, run(spec, with_preamble(preamble, files), "--timing"))
+  end)
+end)
+
 describe("as the first process of a container", function()
   it("opsh obeys SIGTERM", function()
     local folder <close> = shell.folder { ["a.lua"] = 'test "t" (function() os.execute "kill 1; sleep 5" end)' }

@@ -53,7 +53,8 @@ return {
     ),
     case(
       "test",
-      "Passes unless its function raises an error. A function with a parameter is given each kernel's name in turn.",
+      "Passes unless its function raises an error or returns false. A function with a parameter is given each "
+        .. "kernel's name in turn. It must call a kernel that it names.",
       '"the identity" (function() assert(allclose(ops.inverse(eye(2)), eye(2))) end)'
     ),
   },
@@ -73,7 +74,8 @@ return {
         .. "outputs or returns them. Optional: dtypes, supports(t, attrs), alignment, arrays, deterministic and "
         .. "accumulator; prepare and release, which surround run and are not timed; and buffers, which gives a slot "
         .. "strides, aliases, updates, accumulates, alignment, overread, dtype, format or opaque. Its gradient is the "
-        .. "kernel of the same name of NAME_grad, whose wrt lists the inputs that it serves.",
+        .. "kernel of the same name of NAME_grad, whose wrt lists the inputs that it serves. A kernel that never runs "
+        .. "makes the run inconclusive, unless its skip says why.",
       'kernel "less_than" { name = "mine", run = function(t) return t.X:lt(t.Y) end }\n'
         .. 'print(ops.less_than(arange(3), 1, { kernel = "mine" }))',
     },

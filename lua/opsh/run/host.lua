@@ -18,6 +18,7 @@ local host = {}
 ---@field cases opsh.CaseOutline[]
 ---@field kernels opsh.KernelOutline[]
 ---@field can_fork boolean whether a fork of the loaded spec is as good as a new load
+---@field loses_memory? boolean not even a nested worker may be a fork
 
 ---Of what opsh itself reads, these choose the code that runs.
 local BUILD_VARIABLES = { CC = true, CXX = true, CPATH = true, LIBRARY_PATH = true, OPSH_PYTHON = true }
@@ -33,20 +34,6 @@ local function note_environment()
     end
     return value
   end)
-end
-
----@param cases opsh.Case[]
----@param can_fork boolean
----@param settings opsh.Options
-local function send_description(cases, can_fork, settings)
-  local outlines = {}
-  for i, case in ipairs(cases) do
-    outlines[i] = describe.case(case, settings)
-  end
-  channel.send {
-    description = { cases = outlines, kernels = describe.kernels(), can_fork = can_fork },
-    printed = process.output(true),
-  }
 end
 
 ---@param loaded opsh.LoadedSpec
@@ -86,10 +73,14 @@ local function load_and_describe(order, settings)
   local shared = forkable.count_shared()
   notes.begin()
   local cases = load_cases(order, settings)
+  local description = { cases = {}, kernels = describe.kernels(), loses_memory = forkable.loses_memory() }
+  for i, case in ipairs(cases) do
+    description.cases[i] = describe.case(case, settings)
+  end
   process.doing "a finalizer"
-  local can_fork = forkable.is_still(shared)
+  description.can_fork = not description.loses_memory and forkable.is_still(shared)
   process.doing()
-  send_description(cases, can_fork, settings)
+  channel.send { description = description, printed = process.output(true) }
   return cases
 end
 

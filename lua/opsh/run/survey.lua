@@ -87,6 +87,7 @@ function Survey:hear(spec, messages)
       for name, value in pairs(message.description or {}) do
         spec[name] = value
       end
+      spec.order.never_forks = spec.loses_memory
       return
     end
   end

@@ -19,13 +19,21 @@ function forkable.count_shared()
   return count
 end
 
+---Drivers keep pinned buffers from a fork with MADV_DONTFORK. Looking takes too long to do before each fork.
+---@return boolean
+function forkable.loses_memory()
+  local has_libraries = require("opsh.core.native").entries() > 0
+  return has_libraries and (file.read "/proc/self/smaps" or ""):find "\nVmFlags:[%l ]* dc " ~= nil
+end
+
 ---@param shared_before integer from `count_shared`, before the work
 ---@return boolean
 function forkable.is_still(shared_before)
   if forkable.count_shared() > shared_before then
     collectgarbage() -- which closes the files that were merely dropped
   end
-  return not process.has_threads() and not process.has_children() and forkable.count_shared() <= shared_before
+  local loses = process.has_threads() or process.has_children()
+  return not loses and forkable.count_shared() <= shared_before
 end
 
 return forkable

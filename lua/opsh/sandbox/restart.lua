@@ -13,6 +13,7 @@ local restart = {}
 ---@field home string the folder in which opsh was started
 ---@field command string[] the command line
 ---@field is_sanitized? boolean AddressSanitizer's runtime is preloaded
+---@field never_forks? boolean a fork would lack some of the memory
 ---@field variant? string of the kernels' build
 ---@field role? "describe"|"serve"|"work"|"prompt"
 ---@field tasks? opsh.Task[] to work on

@@ -148,8 +148,9 @@ end
 ---@param time_limit? number
 ---@return opsh.Worker? nil if no other process could do the work
 local function start_nested(work, site, time_limit)
-  if process.has_threads() then
-    return journal.order() and workers.start_fresh(journal.way_to(site))
+  local order = journal.order()
+  if order and order.never_forks or process.has_threads() then
+    return order and workers.start_fresh(journal.way_to(site))
   end
   return workers.start(function()
     journal.record { site = site }
