@@ -12,7 +12,7 @@
 
 static Watch own_page;
 Watch *watch = &own_page;
-bool watch_is_patient;
+bool watch_counts_calls;
 
 static int status_when_alone;
 /* A child that a kernel forks inherits the handlers, but does not speak for this process. */

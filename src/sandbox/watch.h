@@ -37,7 +37,7 @@ typedef struct {
 /* This process's page; never NULL. */
 extern Watch *watch;
 /* Whether each operator call counts as a sign of life, as it does in a test's body but not in a kernel. */
-extern bool watch_is_patient;
+extern bool watch_counts_calls;
 
 static inline void watch_beat(void)
 {

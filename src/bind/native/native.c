@@ -49,7 +49,7 @@ static void enter(lua_State *L, Function *function, void **arguments, void *resu
     FpState before = fp_state_get();
     native_entries++;
     noise_note_escape();
-    if (watch_is_patient) watch_beat();
+    if (watch_counts_calls) watch_beat();
     memcpy(watch->native_function, function->name, sizeof function->name);
     /* A user's code sees the locale that it sets; opsh keeps its own. */
     locale_t own_locale = uselocale(LC_GLOBAL_LOCALE);

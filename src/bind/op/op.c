@@ -17,7 +17,7 @@ static lua_Integer reference_calls, tuned_calls;
 static void run_kernel(lua_State *L, const Request *request, Kernel *kernel)
 {
     Error error;
-    if (watch_is_patient) watch_beat();
+    if (watch_counts_calls) watch_beat();
     ++*(kernel == request->call.op->reference ? &reference_calls : &tuned_calls);
     if (dtype_is_float(slot_dtype(request->call.op->outputs, request->call.dtype))) noise_note_escape();
     if (!request->on_array && !kernel(&request->call, &error))

@@ -270,11 +270,11 @@ static int process_doing(lua_State *L)
     const char *activity = luaL_optstring(L, 1, "");
     lua_settop(L, 2);
     lua_pushstring(L, watch->activity[0] ? watch->activity : NULL);
-    lua_pushboolean(L, watch_is_patient);
+    lua_pushboolean(L, watch_counts_calls);
     size_t length = strnlen(activity, sizeof watch->activity - 1);
     memcpy(watch->activity, activity, length);
     watch->activity[length] = '\0';
-    watch_is_patient = lua_toboolean(L, 2);
+    watch_counts_calls = lua_toboolean(L, 2);
     watch_beat();
     watch->is_timed = length > 0;
     return 2;
