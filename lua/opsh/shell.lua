@@ -55,12 +55,20 @@ function shell.split(text)
 end
 
 ---@param command string
+---@return fun(): boolean, string finish waits for it, and gives what `run` does
+function shell.start(command)
+  local pipe = assert(io.popen(("{ %s\n} 2>&1 </dev/null"):format(command)))
+  return function()
+    local output = pipe:read "a"
+    return pipe:close() == true, output
+  end
+end
+
+---@param command string
 ---@return boolean succeeded
 ---@return string output with the errors
 function shell.run(command)
-  local pipe = assert(io.popen(("{ %s\n} 2>&1 </dev/null"):format(command)))
-  local output = pipe:read "a"
-  return pipe:close() == true, output
+  return shell.start(command)()
 end
 
 return shell

@@ -19,6 +19,13 @@ describe("a build is not stale after a change to", function()
 
   for _, case in ipairs {
     { "a header, under -MD -MF", FROM_HEADER, "-Ib -MD -MF k.d -MP -dM", define(1, "b"), define(2, "b") },
+    {
+      "a header that was precompiled",
+      FROM_HEADER,
+      "-Ib",
+      define(1, "b") .. " && cc -O2 -g -fPIC b/v.h -o b/v.h.gch",
+      define(2, "b"),
+    },
     { "the header that is found first", FROM_HEADER, "-Ia -I b", define(1, "b"), define(2, "a") },
     {
       "what __has_include finds",
@@ -72,6 +79,19 @@ describe("a build is not stale after a change to", function()
   end)
 end)
 
+it("a link is not stale after a change to a library that the compiler's script adds", function()
+  local folder <close> = shell.folder { ["k.c"] = "int v(void); int answer(void) { return v(); }" }
+  folder:write("mycc", '#!/bin/sh\ncase "$*" in *-shared*) exec cc "$@" v.o;; esac; exec cc "$@"')
+  for value = 1, 2 do
+    expect(
+      0,
+      {},
+      folder:sh(("chmod +x mycc; echo 'int v(void) { return %d; }' | cc -fPIC -c -xc - -o v.o"):format(value))
+    )
+    expect(0, { ("=%d."):format(value) }, answer(folder, "k.c", "", "CC=./mycc "))
+  end
+end)
+
 describe("the function that runs", function()
   local NAMESAKES = [[
     #include <stdlib.h>
@@ -98,7 +118,7 @@ describe("the function that runs", function()
     }
     local code = 'native.load("k.c", { cflags = "-fvisibility=hidden" }):fn "float tanhf(float)"'
     expect(1, { "has no symbol 'tanhf'" }, folder:opsh("-e", code))
-    expect(1, { "z.c does not link", "zlibCompileFlags" }, answer(folder, "z.c", ""))
+    expect(1, { "z.c does not link: nothing defines zlibCompileFlags." }, answer(folder, "z.c", ""))
   end)
 
   local BOTH =

@@ -55,6 +55,7 @@ int create(int value, plan_t *plan) { *plan = calloc(1, sizeof **plan); (*plan)-
 int value_of(const struct plan *plan) { return plan->self ? plan->self->value : plan->value; }
 void link_to_self(struct plan *plan) { plan->self = plan; }
 float second_row(const float *const *rows) { return rows[1][0]; }
+void old_style() {}
 int add(int a, int b) { return a + b; }
 int fold(int (*f)(int, int), int x) { return f ? f(x, x) : -1; }
 float halves(const uint16_t *h) { return h[0]; }
@@ -76,6 +77,8 @@ for _, compilers in ipairs(COMPILERS) do
         local p = { stride = { w = 1, h = 2 }, act = c.RELU, bias = tensor({ 0, 0.5 }, "float32"), flag = 1,
           shift = -16, taps = { {}, { 3 } }, on = true, f = 0.25, name = "four", sizes = { 0, 10000 } }
         assert(c.by_value(p) == 13210.75 and c.by_pointer(p) == 13210.75 and c.by_value {} == 0)
+
+        c.old_style()
 
         local bias = p.bias
         c.configure(p)
@@ -265,6 +268,17 @@ describe("in a kernel", function()
     void twice(const struct args *a) {
       for (long i = 0; i < a->n; i++) a->y[i] = a->work.data[i + SLIP] = 2 * a->x[i];
     }]]
+
+  it("a call with a struct is timed without its glue", function()
+    local script = [[
+      local c, timing = native.load "k.c", require "opsh.core.timing"
+      local x, y = ones(4, "float32"), zeros(4, "float32")
+      local loop = timing.record(function() c.twice { x = x, y = y, n = 4, work = { data = zeros(4, "float32") } } end)
+      y:assign(0) collectgarbage() loop(2)
+      assert(y:sum() == 8)
+      assert(not timing.record(function() c.advance { n = 1 } end))]]
+    run({ ["k.c"] = KERNEL:gsub("SLIP", "0") .. "void advance(struct args *a) { a->n++; }" }, script)
+  end)
 
   it("a tensor in a field is guarded", function()
     expect(0, { "1 passed" }, specs.run(SPEC, { ["k.c"] = KERNEL:gsub("SLIP", "0") }))

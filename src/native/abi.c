@@ -118,7 +118,8 @@ static unsigned add_pieces(Convention *convention, unsigned count, ffi_type *typ
 
 bool convention_prepare(Convention *convention, const CType *function, Error *error)
 {
-    if (function->is_variadic)
+    /* Without parameters, it was only declared as `f()`. */
+    if (function->is_variadic && function->count > 0)
         return INVALID(error, "a function with a variable number of arguments cannot be called");
     if (function->count > MAX_PARAMETERS)
         return INVALID(error, "it has more than %d parameters", MAX_PARAMETERS);

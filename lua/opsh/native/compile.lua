@@ -10,6 +10,8 @@ local units = require "opsh.native.unit"
 local compile = {}
 
 local NAMES_NO_INPUT = { "^%-[DUIOfgmw]", "^%-W[^l]", "^%-std=", "^%-pthread$", "^%-lm$", "^%-Wl,%-%-emit%-relocs$" }
+---Any other may be a script that adds inputs of its own.
+local STOCK_DRIVERS = " cc gcc clang c++ g++ clang++ "
 local MOST_NAMED = 12
 
 ---@class opsh.Build
@@ -19,9 +21,13 @@ local MOST_NAMED = 12
 ---@field flags opsh.Flags
 ---@field folder string from which the sources and flags name files
 
+---@param driver string[]
 ---@param words string[]
 ---@return boolean
-local function names_no_input(words)
+local function names_no_input(driver, words)
+  if #driver > 1 or not STOCK_DRIVERS:find(" " .. driver[1]:gsub("%-%d+$", "") .. " ", 1, true) then
+    return false
+  end
   local own = cache.folder "kernels"
   for _, word in ipairs(words) do
     local is_plain = word:find "%.o$" ~= nil and word:find(own, 1, true) == 1
@@ -92,7 +98,7 @@ end
 ---@param source string
 ---@return string library
 local function link(driver, words, source)
-  local key = names_no_input(words) and units.digest(table.unpack(flags.join(driver, words)))
+  local key = names_no_input(driver, words) and units.digest(table.unpack(flags.join(driver, words)))
   if key and lfs.attributes(units.cache_path(source, key, "so")) then
     return units.cache_path(source, key, "so")
   end
@@ -124,10 +130,10 @@ function compile.library(sources, sorted, more)
   end
   local build = { units = {}, sources = sources, flags = sorted, folder = file.current_folder() }
   local spares <close> = cache.temporary "kernels"
-  for i, input in ipairs(inputs) do
-    build.units[i] = units.read(input.path, input.language, options)
-    words[input.place] = units.object(build.units[i], spares:another())
-  end
+  units.side_by_side(#inputs, function(i)
+    build.units[i] = units.read(inputs[i].path, inputs[i].language, options)
+    words[inputs[i].place] = units.object(build.units[i], spares:another())
+  end)
   build.path = link(units.compiler(language), words, sources[1])
   return build
 end

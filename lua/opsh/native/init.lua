@@ -108,6 +108,9 @@ local function open(paths, cflags, headers)
   elseif build then
     native.coverage.add_library(build, loaded.handle)
   end
+  for path in pairs(loaded.files) do
+    native.files[path] = (not build or path ~= build.path) or nil
+  end
   -- Linking with -ffast-math adds start-up code that flushes subnormals. Where the link was ours, that is undone.
   local is_our_doing = build and cflags and loaded.change and loaded.change:find "flushing"
   return library.new {

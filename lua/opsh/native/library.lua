@@ -278,6 +278,10 @@ end
 function library.new(state)
   local made = setmetatable({}, Library)
   states[made] = state
+  -- Once, and not in each forked process that looks a name up.
+  if state.units[1] then
+    declarations(state)
+  end
   return made
 end
 

@@ -30,7 +30,7 @@ local STARTS_THREADS = { "^pthread_create$", "^thrd_create$", "^GOMP_parallel", 
 ---@param name string a soname or a path
 ---@return boolean
 local function is_runtime(name)
-  local stem = name:match "lib([^/.]+)%.so[%d.]*$"
+  local stem = name:match "lib([^/.]+)%.so%.[%d.]+$"
   return name:find "ld%-linux[^/]*$" ~= nil or (stem ~= nil and RUNTIMES:find(" " .. stem .. " ", 1, true) ~= nil)
 end
 

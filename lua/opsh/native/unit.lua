@@ -15,10 +15,11 @@ local shell = require "opsh.shell"
 local units = {}
 
 local COMPILERS = { c = { "CC", "cc" }, ["c++"] = { "CXX", "c++" } }
-local READS_MORE =
-  { ".incbin", ".include", "pch_preprocess", "-include-pch", "-fprofile-", "-fauto-profile", "-fmodules" }
+local READS_MORE = { ".incbin", ".include", "-include-pch", "-fprofile-", "-fauto-profile", "-fmodules" }
 local ESCAPES = { n = "\n", t = "\t" }
 local NO_SOURCE = "/dev/null"
+---A precompiled header may be older than its text. Compilers use one only for the first file included.
+local NO_PCH = { "-include", NO_SOURCE }
 
 units.DEFAULTS = { "-O2", "-g", "-fPIC" }
 
@@ -50,13 +51,47 @@ function units.compiler(language)
   return shell.split((os.getenv(variable) or ""):match "%S.*" or default)
 end
 
+---@type table<thread, boolean>
+local is_job = setmetatable({}, { __mode = "k" })
+
 ---A preloaded sanitizer is not meant for the compiler.
 ---@param ... string[]
 ---@return boolean succeeded
 ---@return string output
 function units.run(...)
-  local succeeded, output = shell.run("LD_PRELOAD= " .. shell.join(flags.join(...)))
+  local finish = shell.start("LD_PRELOAD= " .. shell.join(flags.join(...)))
+  if is_job[coroutine.running()] then
+    coroutine.yield()
+  end
+  local succeeded, output = finish()
   return succeeded, (output:gsub("\n$", ""))
+end
+
+---Calls `work` with 1 to `count`, with as many compilers running as there are cores. Raises the first one's error.
+---@param count integer
+---@param work fun(i: integer)
+function units.side_by_side(count, work)
+  local waiting, started, failed, raised = {}, 0, math.huge, nil
+  local width = count > 1 and require("opsh.core.system").cores() or 1
+  while waiting[1] or (started < count and not raised) do
+    local job
+    if started < count and #waiting < width and not raised then
+      started = started + 1
+      job = { number = started, thread = coroutine.create(work) }
+      is_job[job.thread] = true
+    else
+      job = table.remove(waiting, 1)
+    end
+    local succeeded, message = coroutine.resume(job.thread, job.number)
+    if not succeeded and job.number < failed then
+      failed, raised = job.number, message
+    elseif coroutine.status(job.thread) == "suspended" then
+      table.insert(waiting, job)
+    end
+  end
+  if raised then
+    error(raised, 0)
+  end
 end
 
 ---Runs a build in the folder that it was described in. Compiling is not a kernel's call, so it has no time limit.
@@ -123,7 +158,7 @@ end
 ---@return string key
 local function preprocess(unit)
   local command, input = unit.command, { "-x", unit.language, units.as_word(unit.path) }
-  local succeeded, text = units.run(command, { "-E", "-dD", "-v", "-w", "-fpch-preprocess" }, input)
+  local succeeded, text = units.run(command, { "-E", "-dD", "-v", "-w" }, input)
   if not succeeded then
     error(("%s does not compile:\n%s"):format(unit.title, select(2, units.run(command, { "-fsyntax-only" }, input))), 0)
   end
@@ -159,7 +194,7 @@ function units.read(path, language, options, title)
   if refusal then
     error(refusal, 0)
   end
-  local command = flags.join(units.compiler(language), units.DEFAULTS, options_for(options, language))
+  local command = flags.join(units.compiler(language), units.DEFAULTS, NO_PCH, options_for(options, language))
   local unit = { path = path, title = title or path, folder = file.current_folder(), language = language }
   unit.command = command
   unit.text, unit.key = preprocess(unit)

@@ -86,14 +86,16 @@ static void update_items(lua_State *L, CType *item, size_t count, const char *me
     }
 }
 
-/* The members of a union that were neither given nor changed stay absent, so that another may be set later.
+/* Beside a union, only what changed is set, so that the table does not come to hold two of its members.
  */
 static void update_fields(lua_State *L, const CType *type, const char *memory, const char *before)
 {
-    if (type->has_overlap && before && memcmp(memory, before, type->size) == 0) return;
     for (size_t i = 0; i < type->count; i++) {
         const CField *field = &type->fields[i];
         size_t offset = field->bit_offset / 8;
+        size_t size =
+            field->bit_count ? (field->bit_offset % 8 + (size_t)field->bit_count + 7) / 8 : field->type->size;
+        if (type->has_overlap && before && memcmp(memory + offset, before + offset, size) == 0) continue;
         if (lua_rawgeti(L, -1, (lua_Integer)i + 1) == LUA_TNIL) {
             lua_pushstring(L, field->name);
         } else {
