@@ -145,19 +145,4 @@ function fields.merge(...)
   return merged
 end
 
-local TOLERANCE_FIELDS = { "number", "number", rtol = "number", atol = "number" }
-
----Reads a user's `{ rtol = , atol = }`, or the two in that order.
----@param given table
----@param place? opsh.Place
----@return opsh.Tolerance
-function fields.read_tolerance(given, place)
-  fields.check(given, TOLERANCE_FIELDS, "a tolerance", place)
-  local rtol, atol = given.rtol or given[1] or 0, given.atol or given[2] or 0
-  if not (rtol >= 0 and atol >= 0 and rtol + atol < math.huge) then
-    source.raise(place, "a tolerance must be finite and not negative, got rtol %s, atol %s", rtol, atol)
-  end
-  return { rtol = rtol, atol = atol }
-end
-
 return fields

@@ -37,8 +37,8 @@ describe("a gradient", function()
       return check { reference = "return t.X * 2", gradient = gradient, case = EIGHT }
     end
     expect(0, {}, doubling "return t.dOut * 2")
-    expect(1, { "not for one of about 2e+07" }, doubling "return t.dOut:clamp(-1e4, 1e4) * 2")
-    expect(1, { "not for one of about 9e-10" }, doubling "return where(t.dOut:abs():lt(1e-6), 0, t.dOut * 2)")
+    expect(1, { "with a dOut of about 2e+07" }, doubling "return t.dOut:clamp(-1e4, 1e4) * 2")
+    expect(1, { "with a dOut of about 9e-10" }, doubling "return where(t.dOut:abs():lt(1e-6), 0, t.dOut * 2)")
   end)
 
   for _, dtype in ipairs { "float32", "float64" } do
@@ -47,7 +47,11 @@ describe("a gradient", function()
         return check { dtype = dtype, reference = "return t.X:cumsum(0)", gradient = gradient }
       end
       expect(0, {}, cumsum "return ops.reverse(ops.reverse(t.dOut, { axis = 0 }):cumsum(0), { axis = 0 })")
-      expect(1, { "is lost when" }, cumsum "return t.dOut:sum(0, true) - t.dOut:cumsum(0) + t.dOut")
+      expect(
+        1,
+        { "of about 1 in places and 2e+07 in others" },
+        cumsum "return t.dOut:sum(0, true) - t.dOut:cumsum(0) + t.dOut"
+      )
     end)
   end
 
@@ -57,7 +61,7 @@ describe("a gradient", function()
       return check { reference = "return t.X:abs()", gradient = gradient, case = case }
     end
     expect(0, {}, absolute "return where(t.X:lt(0), -t.dOut, t.dOut)")
-    expect(1, { "dX[1] is NaN at a kink" }, absolute "return t.dOut * t.X / t.X:abs()")
+    expect(1, { "dX", "[1]", "nan" }, absolute "return t.dOut * t.X / t.X:abs()")
     local root = "return t.dOut * t.X:sign() / (t.X:abs():sqrt() * 2)"
     expect(0, {}, check { reference = "return t.X:abs():sqrt()", gradient = root, case = case })
   end)
@@ -66,7 +70,7 @@ describe("a gradient", function()
     local masked = "return where(arange(t.X:numel()):eq(1), -math.huge, t.X * 2)"
     expect(0, {}, check { reference = masked, gradient = "return t.dOut * 2" })
     local wrong_later = "return t.dOut * (t.X:numel() > 4 and 3 or 2)"
-    expect(1, { "finite differences" }, check { reference = masked, gradient = wrong_later })
+    expect(1, { "the reference's gradient" }, check { reference = masked, gradient = wrong_later })
   end)
 
   it("is inconclusive if NaN outputs hide it in most of a sweep", function()

@@ -1,6 +1,7 @@
 #include "bind/value.h"
 
 #include "bind/collect.h"
+#include "bind/oracle/intercept.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -276,12 +277,19 @@ void set_named_functions(lua_State *L, const luaL_Reg *functions)
     }
 }
 
+static int call_named(lua_State *L)
+{
+    return is_intercepting ? intercept_call(L, lua_upvalueindex(2))
+                           : lua_tocfunction(L, lua_upvalueindex(4))(L);
+}
+
 void push_named_function(lua_State *L, lua_CFunction function, const char *name, int variant)
 {
     lua_pushlightuserdata(L, &named_mark);
     lua_pushstring(L, name);
     lua_pushinteger(L, variant);
-    lua_pushcclosure(L, function, 3);
+    lua_pushcfunction(L, function);
+    lua_pushcclosure(L, call_named, 4);
 }
 
 int function_variant(lua_State *L)

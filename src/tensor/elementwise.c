@@ -9,7 +9,6 @@
 #include "tensor/layout.h"
 #include "tensor/loops.h"
 #include "tensor/move.h"
-#include "tensor/noise.h"
 #include "tensor/text.h"
 
 #include <stdatomic.h>
@@ -299,6 +298,5 @@ bool tensor_elementwise(Operation operation, DType dtype, Tensor *out, const Ten
     } else if (out->numel > 0) {
         run(&job);
     }
-    if (operation <= OP_LAST_ROUNDING) noise_round(out);
     return !job.refused || explain_refusal(&job, error);
 }

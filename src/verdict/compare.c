@@ -24,6 +24,9 @@ static void compare_part(void *context, int64_t begin, int64_t end)
     job->total.wrong += part.wrong;
     job->total.nonzero += part.nonzero;
     job->total.informative += part.informative;
+    job->total.unjudged += part.unjudged;
+    job->total.excess += part.excess;
+    job->total.weight += part.weight;
     job->total.worst_error = fmax(job->total.worst_error, part.worst_error);
     job->total.worst_share = fmax(job->total.worst_share, part.worst_share);
     pthread_mutex_unlock(&job->lock);

@@ -18,20 +18,20 @@ typedef struct {
 } Probe;
 
 typedef struct {
-    double *slope; /* of each output */
-    double *slack; /* the error allowed in each slope */
-    double floor;  /* allowed once more, in any one slope or weighted sum of them */
+    double *slope;      /* of each output */
+    double *allowances; /* the error allowed in each slope */
+    double common;      /* allowed once more, in any one slope or weighted sum of them */
     /* Totals, for choosing a step. */
     double signal, truncation, roundoff;
     double length;     /* in which the slopes change */
     double negligible; /* an error in the differences that the kernel's own would drown */
-    double unseen;     /* the part of the floor for slopes too small to change their outputs */
+    double unseen;     /* the part of `common` for slopes too small to change their outputs */
 } Slopes;
 
 typedef void Differencer(const Probe *probe, Slopes *slopes);
 DECLARE_TUNED(Differencer, take_differences);
 
 /* The slopes' sum under signed random weights of size up to 1, and the error allowed in it. */
-typedef void Weigher(const double *slope, const double *slack, const double *weights, int64_t count,
+typedef void Weigher(const double *slope, const double *allowances, const double *weights, int64_t count,
                      double *sum, double *allowed);
 DECLARE_TUNED(Weigher, weigh_slopes);

@@ -22,7 +22,7 @@ static void merge(Screened *total, Screened part)
     total->worst_share = fmax(total->worst_share, part.worst_share);
     total->clearest = fmax(total->clearest, part.clearest);
     total->signal = fmax(total->signal, part.signal);
-    total->doubt = fmax(total->doubt, part.doubt);
+    total->uncertainty = fmax(total->uncertainty, part.uncertainty);
 }
 
 static bool row_agrees(const double *row, const Slopes *slopes, int64_t count)
@@ -30,7 +30,8 @@ static bool row_agrees(const double *row, const Slopes *slopes, int64_t count)
     Shape shape = {1, {count}};
     Tensor got = tensor_over((void *)row, DTYPE_FLOAT64, &shape);
     Tensor expected = tensor_over(slopes->slope, DTYPE_FLOAT64, &shape);
-    Comparison comparison = {&got, &expected, MATCH_WITHIN, .bound = slopes->slack, .atol = slopes->floor};
+    Comparison comparison = {&got, &expected, MATCH_WITHIN, .bound = slopes->allowances,
+                             .atol = slopes->common};
     Tally tally = {0};
     CHOOSE_TUNED(compare_range)(&comparison, 0, count, &tally);
     return tally.wrong == 0;
@@ -44,8 +45,8 @@ static Screened screen_element(const Screening *screening, int64_t element, Slop
     CHOOSE_TUNED(take_differences)(&probe, slopes);
     double expected, allowed;
     CHOOSE_TUNED(weigh_slopes)
-    (slopes->slope, slopes->slack, screening->weights, probe.count, &expected, &allowed);
-    allowed += slopes->floor * screening->largest_weight + screening->allowance[element];
+    (slopes->slope, slopes->allowances, screening->weights, probe.count, &expected, &allowed);
+    allowed += slopes->common * screening->largest_weight + screening->allowance[element];
     double error = fabs(screening->claimed[element] - expected);
     const double *row = screening->jacobian ? screening->jacobian + element * probe.count : NULL;
     return (Screened){
@@ -54,7 +55,7 @@ static Screened screen_element(const Screening *screening, int64_t element, Slop
         .worst_share = error / allowed,
         .clearest = fabs(expected) / allowed,
         .signal = slopes->signal,
-        .doubt = slopes->truncation + slopes->roundoff,
+        .uncertainty = slopes->truncation + slopes->roundoff,
     };
 }
 
@@ -66,7 +67,7 @@ static void screen_range(void *context, int64_t begin, int64_t end)
     Screened part = {.agrees = room != NULL};
     for (int64_t element = begin; element < end && part.agrees; element++)
         merge(&part,
-              screen_element(job->screening, element, &(Slopes){.slope = room, .slack = room + count}));
+              screen_element(job->screening, element, &(Slopes){.slope = room, .allowances = room + count}));
     scratch_free(room);
     pthread_mutex_lock(&job->lock);
     merge(&job->total, part);

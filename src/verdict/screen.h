@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     bool agrees;
     double worst_error, worst_share;
-    double clearest;      /* the largest gradient, as a multiple of its tolerance */
-    double signal, doubt; /* the largest of any probe */
+    double clearest;            /* the largest gradient, as a multiple of its tolerance */
+    double signal, uncertainty; /* the largest of any probe */
 } Screened;
 
 Screened screen_gradient(const Screening *screening);

@@ -6,6 +6,11 @@
 #include <string.h>
 
 enum { LANES = VECTOR_BYTES / sizeof(double) };
+/* The margin on the differences' estimate of their own error, and on a random walk of roundings. */
+static const double MARGIN = 4;
+/* A slope is taken to change over no fewer steps than this. */
+static const double LEAST_LENGTH_STEPS = 256;
+
 typedef double Reals __attribute__((vector_size(VECTOR_BYTES)));
 typedef int64_t Mask __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -66,8 +71,8 @@ typedef struct {
     Reals top_slope, top_noise, top_bound;
 } Totals;
 
-/* Two steps give a slope good to fourth order, and two measures of doubt: their disagreement, and the part of
- * the second difference that does not shrink with the step, which is a kink. */
+/* Two steps give a slope good to fourth order, and two measures of its error: their disagreement, and the
+ * part of the second difference that does not shrink with the step, which is a kink. */
 static Totals estimate_slopes(const Probe *probe, Slopes *slopes)
 {
     Totals sums = {0};
@@ -80,13 +85,14 @@ static Totals estimate_slopes(const Probe *probe, Slopes *slopes)
               far_down = load(probe->moved[3], i, count) - base;
         Reals near = (up - down) * (per_step / 2), far = (far_up - far_down) * (per_step / 4);
         Reals slope = near + (near - far) * (1.0 / 3);
-        Reals doubt = magnitude(near - far) + magnitude(2 * (up + down) - (far_up + far_down) / 2) * per_step;
+        Reals uncertainty =
+            magnitude(near - far) + magnitude(2 * (up + down) - (far_up + far_down) / 2) * per_step;
         Mask has_changed = (up != 0) | (down != 0) | (far_up != 0) | (far_down != 0);
         Reals roundoff = keep(has_changed, noise * per_step);
         store(slopes->slope, i, count, slope);
-        store(slopes->slack, i, count, 4 * doubt + roundoff);
+        store(slopes->allowances, i, count, MARGIN * uncertainty + roundoff);
         sums.signal += magnitude(slope);
-        sums.truncation += doubt;
+        sums.truncation += uncertainty;
         sums.roundoff += roundoff;
         sums.curvature += magnitude(up + down) * per_step * per_step;
         sums.changed += keep(has_changed, (Reals){0} + 1);
@@ -101,7 +107,7 @@ static Totals estimate_slopes(const Probe *probe, Slopes *slopes)
 static double add_rounding(const Probe *probe, const Totals *sums, Slopes *slopes)
 {
     int64_t count = probe->count;
-    double relative = probe->rounding + 4 * probe->sum_unit * sqrt(total(sums->changed));
+    double relative = probe->rounding + MARGIN * probe->sum_unit * sqrt(total(sums->changed));
     double top_slope = largest(sums->top_slope), top_bound = largest(sums->top_bound);
     if (top_slope == 0 || top_bound == 0) top_slope = top_bound = 1;
     Reals squares = {0};
@@ -110,7 +116,7 @@ static double add_rounding(const Probe *probe, const Totals *sums, Slopes *slope
         Reals error = load(probe->bound, i, count) / top_bound;
         if (!probe->is_dense) error = keep(size != 0, error * (size / top_slope));
         squares += error * error;
-        store(slopes->slack, i, count, load(slopes->slack, i, count) + relative * size);
+        store(slopes->allowances, i, count, load(slopes->allowances, i, count) + relative * size);
     }
     return sqrt(total(squares)) * top_bound;
 }
@@ -125,30 +131,30 @@ void TUNED(take_differences)(const Probe *probe, Slopes *slopes)
     /* A gradient computed from rounded outputs is uncertain by their error over the length in which the slope
      * changes. Where no slope shows, the input's own scale stands in for that length. */
     double curvature = total(sums.curvature) + slopes->roundoff / probe->step / 4;
-    double length = slopes->length = fmax(slopes->signal / curvature, 256 * probe->step);
-    double uncertainty = slopes->signal > 0 ? forward_error / length
-                                            : fmax(forward_error, largest(sums.top_bound)) / probe->scale;
+    double length = slopes->length = fmax(slopes->signal / curvature, LEAST_LENGTH_STEPS * probe->step);
+    double from_outputs = slopes->signal > 0 ? forward_error / length
+                                             : fmax(forward_error, largest(sums.top_bound)) / probe->scale;
     double rounding = probe->rounding * largest(sums.top_slope);
     slopes->unseen = largest(sums.top_noise) / probe->step;
-    slopes->floor = rounding + uncertainty + slopes->unseen;
+    slopes->common = rounding + from_outputs + slopes->unseen;
     slopes->negligible = rounding + forward_error / fmax(length, fmax(probe->scale, 1));
 }
 
-/* Errors under random signs add like a random walk; each slack carries its own margin. */
-void TUNED(weigh_slopes)(const double *slope, const double *slack, const double *weights, int64_t count,
+/* Errors under random signs add like a random walk; each allowance carries its own margin. */
+void TUNED(weigh_slopes)(const double *slope, const double *allowances, const double *weights, int64_t count,
                          double *sum, double *allowed)
 {
     Reals sums = {0}, worst_case = {0}, squares = {0};
     for (int64_t i = 0; i < count; i += LANES) {
         Reals weight = load(weights, i, count);
         sums += weight * load(slope, i, count);
-        worst_case += magnitude(weight) * load(slack, i, count);
+        worst_case += magnitude(weight) * load(allowances, i, count);
     }
     *sum = total(sums);
     *allowed = total(worst_case);
     if (!(*allowed > 0 && *allowed < INFINITY)) return;
     for (int64_t i = 0; i < count; i += LANES) {
-        Reals share = load(weights, i, count) * load(slack, i, count) / *allowed;
+        Reals share = load(weights, i, count) * load(allowances, i, count) / *allowed;
         squares += share * share;
     }
     *allowed *= fmin(1, 2 * sqrt(total(squares)));

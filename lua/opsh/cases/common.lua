@@ -79,13 +79,21 @@ end
 ---@param case opsh.Case
 ---@return opsh.Verdict
 function common.require_evidence(verdict, case)
-  local unproven = verdicts.unproven(verdict)
-  if verdict.status == "passed" and #unproven > 0 and not case.tolerance then
-    local summary = "inconclusive: at these inputs the error bound on %s is so wide that zeros would pass\n"
-      .. "Use better conditioned inputs or a wider dtype, or state a `tolerance`."
-    return verdicts.inconclusive(summary, table.concat(unproven, " and "))
+  verdict = verdicts.require_judged(verdict)
+  local unproven = table.concat(verdicts.unproven(verdict), " and ")
+  if verdict.status ~= "passed" or unproven == "" then
+    return verdict
+  elseif verdict.has_only_nan then
+    local summary = "inconclusive: the reference's %s is NaN throughout\nIf that is the point, say so in `expect`."
+    return verdicts.inconclusive(summary, unproven)
+  elseif case.tolerance then
+    local summary =
+      "inconclusive: the `tolerance` is so wide that zeros would pass for %s\nUse larger inputs, or narrow it."
+    return verdicts.inconclusive(summary, unproven)
   end
-  return verdict
+  local summary = "inconclusive: at these inputs the error bound on %s is so wide that zeros would pass\n"
+    .. "Use better conditioned inputs or a wider dtype, or state a `tolerance`."
+  return verdicts.inconclusive(summary, unproven)
 end
 
 return common

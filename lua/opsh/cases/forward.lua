@@ -5,6 +5,7 @@ local compare = require "opsh.verdict.compare"
 local forward = require "opsh.check.forward"
 local oracles = require "opsh.oracle"
 local tensors = require "opsh.core.tensor"
+local tolerances = require "opsh.tolerance"
 local verdicts = require "opsh.verdict"
 
 ---@param name string
@@ -30,15 +31,32 @@ end
 
 ---@param case opsh.Case
 ---@param call opsh.Call
----@param expectations table<string, opsh.Expectation> the reference's, which `expect` replaces
-local function add_written(case, call, expectations)
+---@param derived table<string, opsh.Expectation> the oracle's, whose tolerances hold for `expect` too
+---@return table<string, opsh.Expectation>
+local function read_written(case, call, derived)
+  local expectations = {}
   for name, written in pairs(case.given.expect or {}) do
-    local tolerance = case.tolerance or expectations[name].tolerance
-    -- Lua has no way to write a NaN's bits.
-    tolerance = tolerance.rule == "bits" and { rule = "exact" } or tolerance
-    expectations[name] =
-      { value = read_expected(name, written, call.outputs[name]), tolerance = tolerance, origin = "`expect`" }
+    local tolerance = derived[name] and derived[name].tolerance or tolerances.of_output(case.tolerance, name)
+    if call.outputs[name] then
+      -- Lua has no way to write a NaN's bits.
+      tolerance = tolerance.rule == "bits" and { rule = "exact" } or tolerance
+      local value = read_expected(name, written, call.outputs[name])
+      expectations[name] = { value = value, tolerance = tolerance, origin = "`expect`", is_written = true }
+    end
   end
+  return expectations
+end
+
+---@param case opsh.Case
+---@param call opsh.Call
+---@return boolean whether the case states every value and tolerance of a gradient, whose reference may need more inputs
+local function stands_alone(case, call)
+  for name in pairs(call.outputs) do
+    if not (case.given.expect and case.given.expect[name] and tolerances.of_output(case.tolerance, name)) then
+      return false
+    end
+  end
+  return call.op.forward ~= nil
 end
 
 ---@type opsh.CaseRunner
@@ -49,12 +67,16 @@ return {
     if not call then
       return verdict
     end
-    local oracle = call.op.forward and { expectations = {} } or oracles.consult(call, kernel)
+    local oracle = stands_alone(case, call) and { expectations = {} } or oracles.consult(call, kernel)
     if oracle.raised then
       return verdicts.failed("error", "unexpected error: %s", oracle.raised)
     end
-    local expectations = forward.within(oracle.expectations, case.tolerance)
-    add_written(case, call, expectations)
-    return common.require_evidence(forward.expect(kernel, call, expectations), case)
+    local written = read_written(case, call, oracles.within(oracle.expectations, case.tolerance))
+    verdict = forward.against_reference(kernel, call, oracle, { tolerance = case.tolerance }, written)
+    local may_cancel = verdict.status == "passed" and oracle.provider and not (case.tolerance or verdict.has_only_nan)
+    if may_cancel and verdicts.unproven(verdict)[1] then
+      require("opsh.check.cancellation").add_evidence(kernel, call, oracle, verdict)
+    end
+    return common.require_evidence(verdict, case)
   end,
 }

@@ -19,7 +19,7 @@ local function compare_with_stored(unit, call, oracle, attempts)
     return verdicts.failed("missing", "no golden has been accepted for this case")
   end
   local inputs, expectations = fingerprint.compare(stored.inputs, call), {}
-  for name, expectation in pairs(forward.within(oracle.expectations, unit.case.tolerance)) do
+  for name, expectation in pairs(oracles.within(oracle.expectations, unit.case.tolerance)) do
     expectations[name] = { value = stored.outputs[name], tolerance = expectation.tolerance, origin = "the golden" }
   end
   local total = verdicts.passed()
@@ -45,7 +45,7 @@ local function compare_with_reference(unit, call, oracle)
   local kernel, tolerance = assert(unit.kernel), unit.case.tolerance
   local verdict, attempts = forward.expect(kernel, call, oracle.expectations)
   if verdict.category == "values" and tolerance then
-    return forward.expect(kernel, call, forward.within(oracle.expectations, tolerance))
+    return forward.expect(kernel, call, oracles.within(oracle.expectations, tolerance))
   end
   return common.require_evidence(verdict, unit.case), attempts
 end

@@ -11,7 +11,7 @@ return {
     if not call then
       return verdict
     end
-    local options = { seed = case.seed .. " gradient", effort = gradient.THOROUGH, wrt = case.given.wrt }
+    local options = { seed = case.seed .. " gradient", wrt = case.given.wrt }
     options.tolerance = case.tolerance
     return gradient.prove(unit.kernel, call, options)
   end,

@@ -131,7 +131,7 @@ local function with_case(suspect, origin)
     attrs = suspect.attrs,
   }
   local extra = { kernel = kernel.name, kind = kind == "raises" and failure.error_kind or nil }
-  extra.tolerance = subject.tolerance and { subject.tolerance.rtol, subject.tolerance.atol }
+  extra.tolerance = subject.tolerance
   verdict.counterexample = { op = op.name, inputs = written.inputs, attrs = written.attrs, kind = failure.kind }
   table.insert(verdict.lines, origin .. "; as a case to paste:")
   for _, line in ipairs(require("opsh.spec.write").case(kind, written, extra)) do

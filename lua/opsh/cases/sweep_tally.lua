@@ -181,6 +181,9 @@ function tallies.describe(tally, subject, total)
   if tally.counts.sanitized then
     table.insert(covered, ("%d under sanitizers"):format(tally.counts.sanitized))
   end
+  if (total.unjudged or 0) > 0 then
+    table.insert(covered, ("%d of %d elements not judged"):format(total.unjudged, total.judged + total.unjudged))
+  end
   if (total.tolerance_used or 0) > 0 then
     table.insert(covered, ("at most %.2g%% of the tolerance used"):format(math.min(100 * total.tolerance_used, 99)))
   end

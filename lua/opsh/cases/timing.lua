@@ -3,7 +3,6 @@
 local adapt = require "opsh.contract.adapt"
 local common = require "opsh.cases.common"
 local fingerprint = require "opsh.cases.fingerprint"
-local forward = require "opsh.check.forward"
 local judge = require "opsh.timing.judge"
 local kernels = require "opsh.op.kernel"
 local machine = require "opsh.store.machine"
@@ -32,7 +31,7 @@ local function admit(contest, kernel, call)
   if oracle.raised then
     return verdicts.failed("error", "unexpected error: %s", oracle.raised)
   end
-  local contender = { kernel = kernel, call = call, expectations = forward.within(oracle.expectations, case.tolerance) }
+  local contender = { kernel = kernel, call = call, expectations = oracles.within(oracle.expectations, case.tolerance) }
   table.insert(contest.contenders, contender)
   local verdict = common.require_evidence(measure.check(contender), case)
   if verdict.status ~= "passed" then

@@ -1,7 +1,6 @@
 -- `allclose`, for values that come with no error bound.
 
 local compare = require "opsh.verdict.compare"
-local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 
@@ -45,7 +44,7 @@ local function judge(name, actual, expected, tolerance)
     end
     return { status = "passed" }
   elseif tensors.is_tensor(actual) and tensors.is_tensor(expected) then
-    tolerance = tolerance or default_tolerance(actual, expected)
+    tolerance = values.is_float(actual) and tolerance or default_tolerance(actual, expected)
   end
   return compare.value(name, actual, { value = expected, tolerance = tolerance or {}, origin = "the expected value" })
 end
@@ -68,7 +67,7 @@ function allclose.allclose(actual, expected, tolerance)
       require("opsh.source").raise(nil, "allclose: argument %d must be a tensor, got %s", position, got)
     end
   end
-  local verdict = judge("the actual value", actual, expected, tolerance and fields.read_tolerance(tolerance))
+  local verdict = judge("the actual value", actual, expected, tolerance and require("opsh.tolerance").read(tolerance))
   if verdict.status == "passed" then
     return true
   end

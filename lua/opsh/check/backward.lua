@@ -13,23 +13,28 @@ local verdicts = require "opsh.verdict"
 ---@field call opsh.Call the forward one
 ---@field oracle opsh.Oracle
 ---@field outputs string[] those that have a gradient
+---@field has_masks? boolean some outputs are minus infinity
 ---@field one_hot? any[] the results of run_one_hot, once it has run
 local Backward = {}
 Backward.__index = Backward
 
 ---@param weights opsh.Values by output
----@return opsh.Call
-function Backward:plan(weights)
+---@param starts_at_zero? boolean an accumulating kernel then ends with the gradient itself
+---@return opsh.Call? call
+---@return string? why the kernel does not take it
+function Backward:plan(weights, starts_at_zero)
   local call, inputs, shapes = self.call, {}, {}
   local op = assert(registry.gradient(call.op))
   for _, slot in ipairs(op.inputs) do
     local name = slot.name
-    inputs[name] = call.inputs[name] or self.oracle.outputs[name] or weights[name:sub(2)]
+    if not slot.serves_reference then
+      inputs[name] = weights[name:match "^d(.*)"] or call.inputs[name] or self.oracle.outputs[name]
+    end
   end
   for name, input in pairs(op.forward and call.inputs or {}) do
     shapes["d" .. name] = input:shape()
   end
-  return adapt.plan_from_zero(self.kernel, op, inputs, call.attrs, shapes, call)
+  return (starts_at_zero and adapt.plan_from_zero or adapt.plan)(self.kernel, op, inputs, call.attrs, shapes, call)
 end
 
 ---@param fill fun(like: opsh.Tensor): opsh.Tensor
@@ -50,28 +55,37 @@ local function zeros_like(like)
   return tensors.zeros(like:shape(), like:dtype())
 end
 
----The kernel's result for each one-hot gradient of the outputs.
----@return opsh.Values[]? nil if the kernel declines one
+---Runs the kernel for each one-hot gradient of the outputs, unless it declines those.
+---@param visit fun(call: opsh.Call, outputs: opsh.Values, name: string, index: integer): opsh.Verdict?
 ---@return opsh.Verdict? failure
-function Backward:run_one_hot()
-  local weights, results = self:weights(zeros_like), {}
-  local call = self:plan(weights)
+function Backward:each_one_hot(visit)
+  local weights = self:weights(zeros_like)
   for _, name in ipairs(self.outputs) do
     for _, leaf in ipairs(values.leaves(weights[name])) do
       local flat = leaf:reshape(-1)
       for index = 0, flat:numel() - 1 do
         flat:set(index, 1)
+        local call = self:plan(weights, true)
         local attempt = call and guarded.once(self.kernel, call) or {}
-        if not attempt.outputs then
-          local refusal = attempt.raised and verdicts.failed("refused", "a one-hot d%s: %s", name, attempt.raised)
-          return nil, attempt.failure or refusal
+        local refusal = attempt.raised and verdicts.failed("refused", "a one-hot d%s: %s", name, attempt.raised)
+        local failure = attempt.failure or refusal or call and visit(call, assert(attempt.outputs), name, index)
+        if failure then
+          return failure
         end
-        results[#results + 1] = attempt.outputs
         flat:set(index, 0)
       end
     end
   end
-  return results
+end
+
+---@return opsh.Values[]? the kernel's result for each one-hot gradient; nil if it declines one
+---@return opsh.Verdict? failure
+function Backward:run_one_hot()
+  local results = {}
+  local failure = self:each_one_hot(function(_, outputs)
+    table.insert(results, outputs)
+  end)
+  return not failure and #results == values.count_elements(self:weights(zeros_like)) and results or nil, failure
 end
 
 ---@param one_hot opsh.Values[]
@@ -90,7 +104,7 @@ end
 ---@return opsh.Tensor?
 function Backward:one_hot_rows_in_c(slot)
   local weights, name = self:weights(zeros_like), self.outputs[1]
-  local call, ones = self:plan(weights), tensors.ones({ weights[name]:numel(), 1 }, weights[name]:dtype())
+  local call, ones = assert(self:plan(weights, true)), tensors.ones({ weights[name]:numel(), 1 }, weights[name]:dtype())
   return core.vary(call.op.handle, self.kernel.name, call.inputs, call.attrs, "d" .. name, ones, slot)
 end
 
@@ -116,7 +130,12 @@ end
 ---@param oracle opsh.Oracle
 ---@return opsh.Backward
 local function new(kernel, call, oracle)
-  local _, outputs = registry.differentiable(call.op)
+  local outputs = require("opsh.oracle.model").outputs_of(call)
+  if call.initial then
+    call = require("opsh.fields").merge(call)
+    call.initial = nil
+    oracle = require("opsh.oracle").consult(call, kernel)
+  end
   local own = assert(registry.gradient_kernel(call.op, kernel))
   return setmetatable({ kernel = own, call = call, oracle = oracle, outputs = outputs }, Backward)
 end

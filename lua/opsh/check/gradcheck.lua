@@ -6,17 +6,17 @@ local gradient = require "opsh.check.gradient"
 local kernels = require "opsh.op.kernel"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
+local tolerances = require "opsh.tolerance"
 
 local gradcheck = {}
 
----A user's operator is there to check its kernels, so by default that is the first with a gradient.
+---By default it is the first with a gradient, other than the reference.
 ---@param op opsh.Operator
 ---@param name? string
 ---@return opsh.Kernel
 local function choose_kernel(op, name)
-  local candidates = name and { kernels.find(op, name) } or op.folder and { registry.TUNED } or registry.kernels(op)
-  for _, kernel in ipairs(candidates) do
-    if registry.gradient_kernel(op, kernel) then
+  for _, kernel in ipairs(name and { kernels.find(op, name) } or registry.kernels(op)) do
+    if registry.gradient_kernel(op, kernel) and (name or kernel ~= registry.REFERENCE) then
       return kernel
     end
   end
@@ -37,9 +37,9 @@ function gradcheck.gradcheck(op_name, inputs, attrs)
     source.raise(nil, "gradcheck takes an operator, a table of inputs by name, and a table of attributes")
   end
   attrs = fields.merge(attrs)
-  local kernel, options = choose_kernel(op, attrs.kernel), { seed = "gradcheck", effort = gradient.THOROUGH }
+  local kernel, options = choose_kernel(op, attrs.kernel), { seed = "gradcheck" }
   options.wrt = type(attrs.wrt) == "string" and { attrs.wrt } or attrs.wrt
-  options.tolerance = attrs.tolerance and fields.read_tolerance(attrs.tolerance)
+  options.tolerance = attrs.tolerance and tolerances.read(attrs.tolerance, registry.judged_outputs(op))
   for _, name in ipairs(options.wrt or {}) do
     fields.check_word(name, (registry.differentiable(op)), "input with a gradient")
   end

@@ -1,137 +1,69 @@
--- Checks a kernel's gradient, for a signed random gradient of the outputs, against the float64 reference.
+-- Checks a kernel's gradient for random gradients of the outputs.
+--
+-- Where the oracle knows the gradient, every element is compared with it, as any other output would be. A thorough
+-- check then takes finite differences too, which owe nothing to the rules of differentiation. Where the oracle does
+-- not, they are all there is.
 
 local backwards = require "opsh.check.backward"
 local compare = require "opsh.verdict.compare"
+local fields = require "opsh.fields"
 local forward = require "opsh.check.forward"
 local guarded = require "opsh.contract.guarded"
-local models = require "opsh.differences.model"
 local oracles = require "opsh.oracle"
 local process = require "opsh.core.process"
-local registry = require "opsh.op.registry"
-local rescale = require "opsh.check.rescale"
-local screen = require "opsh.differences.screen"
-local slopes = require "opsh.differences.slopes"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 local verdicts = require "opsh.verdict"
+local weights = require "opsh.check.weights"
 
 local gradient = {}
 
-gradient.THOROUGH = { jacobian = 1024, all_elements = 1 << 21, samples = 48, directions = 4, rescalings = 16 }
-gradient.QUICK = { jacobian = 6, all_elements = 1 << 9, samples = 8, directions = 2, rescalings = 1 }
-gradient.BRISK = { jacobian = 0, all_elements = 0, samples = 3, directions = 1, rescalings = 0 }
+local ORIGIN = "the reference's gradient"
+local NOT_FINITE = "the outputs are not all finite, so they have no gradient"
+---A failure shows a dOut of up to this many elements.
+local SHOWN_WEIGHTS = 8
 
-local NOT_FINITE = "the outputs are not all finite, so there are no differences to take"
-
----@class opsh.GradientOptions
+---@class opsh.GradientOptions: opsh.CheckOptions
 ---@field seed string
----@field effort opsh.Effort
----@field wrt? string[] by default every input that has a gradient
----@field tolerance? opsh.Tolerance
----@field is_brief? boolean
+---@field is_thorough? boolean
+---@field is_sharp? boolean the inputs are small integers, or sparse, and so should dOut be
 ---@field proven? table<string, boolean> gradients for which zeros are already known to fail
 
----A built-in gradient has a reference and a bound of its own. A user's is only held to its layout here.
----@param backward opsh.Backward
----@param call opsh.Call of the gradient operator
----@param options opsh.GradientOptions
----@return table<string, opsh.Expectation>
-local function direct_expectations(backward, call, options)
-  if not call.op.forward then
-    return forward.within(oracles.consult(call, backward.kernel).expectations, options.tolerance)
-  end
-  local expectations = {}
-  for name, planned in pairs(call.outputs) do
-    local unjudged = { bound = tensors.full(planned:shape(), math.huge) }
-    expectations[name] = { value = backwards.zeros_like(planned), tolerance = unjudged, origin = "its input" }
-  end
-  return expectations
-end
-
----@param expectation opsh.Expectation
----@param is_builtin boolean
----@param leaf opsh.Tensor
----@param tolerance? opsh.Tolerance
----@return opsh.Tensor
-local function allowance_for(expectation, is_builtin, leaf, tolerance)
-  if tolerance or not is_builtin or expectation.tolerance.rule == "bits" then
-    return tensors.full(leaf:numel(), tolerance and tolerance.atol or 0)
-  end
-  -- Once for the kernel's arithmetic, and once for the rounding of the outputs that it was given.
-  return (models.as_bound(expectation.tolerance, expectation.value) * 2):reshape(-1)
-end
-
----@param backward opsh.Backward
----@param weights opsh.Values
----@param options opsh.GradientOptions
----@return opsh.SlopeCheck
----@return opsh.Values inputs
-local function new_context(backward, weights, options)
-  local model, inputs = models.new(backward.kernel, backward.call, backward.oracle)
-  if options.tolerance then
-    model.rounding, model.sum_unit, model.bound, model.widening = 0, 0, model.noise, nil
-  end
-  return {
-    model = model,
-    weights = models.flatten(weights, backward.outputs):to "float64",
-    largest_weight = 2,
-    effort = options.effort,
-    random = tensors.random(options.seed .. " probes"),
-    work = values.count_elements(inputs) + model.base:numel(),
-    rtol = options.tolerance and options.tolerance.rtol,
-  },
-    inputs
-end
-
----@param backward opsh.Backward
----@param context opsh.SlopeCheck
----@param claim opsh.Claim
----@param wide { call: opsh.Call, input: string, output: string }
----@param position integer
+---@param run opsh.GradientRun
 ---@return opsh.Verdict
-local function judge_claim(backward, context, claim, wide, position)
-  local outputs, failure = context.model.base:numel(), nil
-  local is_small = outputs > 0 and math.max(outputs, context.work - outputs) <= context.effort.jacobian
-  if is_small and not context.model.is_masked then
-    claim.jacobian, failure = backward:jacobian("d" .. wide.input, position)
-  end
-  if failure or wide.call.op.folder then
-    local can_screen = wide.call.dtype and #backward.outputs == 1
-    return failure or can_screen and screen.judge(context, claim, wide) or (slopes.judge(context, claim))
-  end
-  -- A built-in gradient meets other scales in a sweep of its own.
-  local verdict, trials = slopes.judge(context, claim)
-  return trials and rescale.judge { backward = backward, context = context, claim = claim, trials = trials } or verdict
+local function take_differences(run)
+  return require("opsh.check.differences").judge(run)
 end
 
----@param backward opsh.Backward
----@param weights opsh.Values
----@param results opsh.Values the kernel's gradients
----@param expectations table<string, opsh.Expectation>
----@param options opsh.GradientOptions
----@return opsh.Verdict
-local function judge_slopes(backward, weights, results, expectations, options)
-  local call, total = backward.call, verdicts.passed()
-  local context, inputs = new_context(backward, weights, options)
-  local wide_call = { op = call.op, inputs = inputs, attrs = call.attrs, dtype = call.dtype and "float64" }
-  for _, name in ipairs(options.wrt or (registry.differentiable(call.op))) do
-    local slot, wide = "d" .. name, { call = wide_call, input = name, output = backward.outputs[1] }
-    context.is_proven = options.proven and options.proven[slot]
-    for position, input in ipairs(results[slot] and inputs[name] and values.leaves(inputs[name]) or {}) do
-      local claimed = values.leaves(results[slot])[position]
-      if values.is_float(input) and input:numel() > 0 then
-        local claim =
-          { name = call.dtype and slot or ("%s[%d]"):format(slot, position - 1), input = input, gradient = claimed }
-        claim.allowance = allowance_for(expectations[slot], call.op.folder ~= nil, claimed, options.tolerance)
-        local verdict = judge_claim(backward, context, claim, wide, position)
-        if verdict.status == "failed" then
-          return verdict
-        end
-        verdicts.absorb(total, verdict)
+---@param slots opsh.Values
+---@param masks? opsh.Values where these are minus infinity, a slot may be too
+---@return boolean
+local function is_finite(slots, masks)
+  for name, value in pairs(slots) do
+    for _, leaf in ipairs(values.leaves(value)) do
+      local is_fine = not values.is_float(leaf) or leaf:isfinite():all()
+      if not (is_fine or masks and (leaf:isfinite() | masks[name]:to("float64"):eq(-math.huge)):all()) then
+        return false
       end
     end
   end
-  return total
+  return true
+end
+
+---An output of minus infinity is masked out, and gets a gradient of 0.
+---@param backward opsh.Backward
+---@param style opsh.WeightStyle
+---@param seed string
+---@return opsh.Values
+local function draw_weights(backward, style, seed)
+  local random = tensors.random(seed)
+  return backward:weights(function(like)
+    if not values.is_float(like) then
+      return backwards.zeros_like(like)
+    end
+    local drawn = style.draw(random, like:shape())
+    return (backward.has_masks and tensors.where(like:isfinite(), drawn, 0) or drawn):to(like:dtype())
+  end)
 end
 
 ---@param a opsh.Values
@@ -147,69 +79,147 @@ local function is_rounding_apart(a, b)
   return true
 end
 
----@param slots opsh.Values
----@param masks? opsh.Values where these are minus infinity, a slot may be too
----@return boolean
-local function is_finite(slots, masks)
-  for name, value in pairs(slots) do
-    for _, leaf in ipairs(values.leaves(value)) do
-      local is_fine = not values.is_float(leaf) or leaf:isfinite():all()
-      if not (is_fine or masks and leaf:isfinite():maximum(masks[name]:eq(-math.huge)):all()) then
-        return false
-      end
+---The layouts are run with no expected values. Each result that is new then gets differences of its own.
+---@param run opsh.GradientRun without expectations and outputs
+---@return opsh.Verdict
+local function judge_by_differences(run)
+  local kernel, call, unjudged = run.backward.kernel, run.call, {}
+  for name, planned in pairs(call.outputs) do
+    local tolerance = { bound = tensors.full(planned:shape(), math.huge) }
+    unjudged[name] = { value = backwards.zeros_like(planned), tolerance = tolerance, origin = "its input" }
+  end
+  run.expectations = forward.expected_of(oracles.within(unjudged, kernel.tolerance), run.options)
+  local verdict, attempts = forward.expect(kernel, call, unjudged, run.options.is_brief)
+  for i, attempt in ipairs(attempts) do
+    run.outputs = assert(attempt.outputs)
+    if run.backward.has_masks and not is_finite(run.outputs) then
+      -- Zero times infinity is NaN in a sound kernel too.
+      return verdicts.inconclusive(NOT_FINITE)
+    elseif i == 1 or not is_rounding_apart(attempts[1].outputs, run.outputs) then
+      verdict = take_differences(run)
+    end
+    if verdict.status == "failed" then
+      return guarded.explain(kernel, call, attempt, verdict)
     end
   end
-  return true
+  return verdict
 end
 
 ---@param backward opsh.Backward
----@param seed string
----@param has_masks boolean
----@return opsh.Values
-local function draw_weights(backward, seed, has_masks)
-  local random = tensors.random(seed)
-  return backward:weights(function(like)
-    if not values.is_float(like) then
-      return backwards.zeros_like(like)
+---@param call opsh.Call of the gradient
+---@return { op: string, inputs: opsh.Values, attrs: opsh.Attrs } enough to make it again
+local function as_written(backward, call)
+  local inputs = fields.merge(backward.call.inputs, require("opsh.contract.adapt").as_written(call))
+  return { op = call.op.name, inputs = inputs, attrs = call.attrs }
+end
+
+---The whole Jacobian: one call for each element of the outputs.
+---@param run opsh.GradientRun
+---@return opsh.Verdict? failure
+local function judge_jacobian(run)
+  local backward, most = run.backward, require("opsh.check.differences").MOST_JACOBIAN
+  local is_small = math.max(values.count_elements(run.weights), values.count_elements(backward.call.inputs)) <= most
+  if not is_small or backward.has_masks or backward.oracle.provider.vary then
+    return nil
+  end
+  local options = fields.merge(run.options, { origin = ORIGIN })
+  return backward:each_one_hot(function(call, outputs, name, index)
+    local oracle = oracles.gradient(backward.oracle, call, backward.kernel)
+    local verdict = oracle and compare.outputs(call.op, outputs, forward.expected_of(oracle.expectations, options))
+    if verdict and verdict.status == "failed" then
+      table.insert(verdict.lines, ("with a one-hot d%s, which is 1 at flat index %d"):format(name, index))
+      verdict.gradient_call = as_written(backward, call)
+      return verdict
     end
-    local weights = slopes.signed_random(random, like:shape())
-    return (has_masks and tensors.where(like:isfinite(), weights, 0) or weights):to(like:dtype())
   end)
 end
 
----@param backward opsh.Backward
----@param options opsh.GradientOptions
----@param has_masks boolean some outputs are minus infinity
+---@param run opsh.GradientRun with its outputs
+---@param verdict opsh.Verdict on those
 ---@return opsh.Verdict
-local function judge(backward, options, has_masks)
-  local weights = draw_weights(backward, options.seed, has_masks)
-  local call, why = backward:plan(weights)
-  if why then
-    return verdicts.skipped(why)
-  end
-  local expectations = direct_expectations(backward, call, options)
-  local verdict, attempts = forward.expect(backward.kernel, call, expectations, options.is_brief)
-  -- Another layout's result needs differences of its own only if nothing else has vouched for it.
-  for i, attempt in ipairs(attempts) do
-    local outputs = assert(attempt.outputs)
-    if has_masks and not is_finite(outputs) then
-      -- Zero times infinity is NaN in a sound kernel too.
-      return verdicts.inconclusive(NOT_FINITE)
-    elseif i == 1 or (call.op.forward and not is_rounding_apart(attempts[1].outputs, outputs)) then
-      verdict = judge_slopes(backward, weights, outputs, expectations, options)
-    end
-    if verdict.status ~= "passed" then
-      verdict = verdict.status == "failed" and guarded.explain(backward.kernel, call, attempt, verdict) or verdict
-      break
-    end
-  end
-  for _, name in ipairs(verdict.category == "values" and backward.outputs or {}) do
-    local shown = tensors.is_tensor(weights[name]) and weights[name]:numel() <= 8
-    verdict.lines[#verdict.lines + 1] = shown
-        and ("with d%s = %s"):format(name, require("opsh.spec.write").elements(weights[name]))
-      or nil
+local function confirm_by_differences(run, verdict)
+  local second = take_differences(run)
+  if verdict.status == "passed" then
+    return second.status == "failed" and second or verdict
+  elseif second.status == "failed" then
+    table.insert(verdict.lines, "It differs from finite differences of the reference too.")
   end
   return verdict
+end
+
+---@param run opsh.GradientRun without expectations and outputs
+---@param oracle opsh.Oracle of the gradient
+---@param is_thorough? boolean
+---@return opsh.Verdict
+local function judge_by_oracle(run, oracle, is_thorough)
+  local backward, kernel = run.backward, run.backward.kernel
+  local options = fields.merge(run.options, { origin = ORIGIN })
+  function options.consult(call, declared)
+    return oracles.gradient(backward.oracle, call, declared)
+  end
+  local verdict, outputs = forward.against_reference(kernel, run.call, oracle, options)
+  run.expectations, run.outputs = forward.expected_of(oracle.expectations, options), outputs
+  if verdict.status == "passed" and oracle.has_kinks and not (options.tolerance or kernel.tolerance) then
+    local at_ties = require("opsh.check.ties").judge(backward.oracle, run.call, kernel, outputs) or verdicts.passed()
+    verdict = at_ties.status == "failed" and at_ties or verdicts.absorb(verdict, at_ties)
+  end
+  if
+    is_thorough
+    and outputs
+    and not oracle.overrides_slopes
+    and (verdict.status == "passed" or verdict.category == "values")
+  then
+    verdict = confirm_by_differences(run, verdict)
+  end
+  return is_thorough and verdict.status == "passed" and judge_jacobian(run) or verdict
+end
+
+---@param verdict opsh.Verdict a failure
+---@param run opsh.GradientRun
+---@param style opsh.WeightStyle
+local function describe_weights(verdict, run, style)
+  for _, name in ipairs(verdict.category == "values" and run.backward.outputs or {}) do
+    local drawn = run.weights[name]
+    if style.words then
+      table.insert(verdict.lines, ("with a d%s %s"):format(name, style.words))
+    end
+    if tensors.is_tensor(drawn) and drawn:numel() <= SHOWN_WEIGHTS then
+      table.insert(verdict.lines, ("with d%s = %s"):format(name, require("opsh.spec.write").elements(drawn)))
+    end
+  end
+end
+
+---@param backward opsh.Backward
+---@param style opsh.WeightStyle
+---@param options opsh.GradientOptions
+---@return opsh.Verdict
+local function judge(backward, style, options)
+  local run = { backward = backward, weights = draw_weights(backward, style, options.seed), options = options }
+  local call, why = backward:plan(run.weights)
+  if not call then
+    return verdicts.skipped(why --[[@as string]])
+  end
+  local oracle, is_plain = oracles.gradient(backward.oracle, call, backward.kernel), style == weights.PLAIN
+  if not (oracle or is_plain) then
+    return options.is_thorough and verdicts.passed() or judge(backward, weights.PLAIN, options)
+  end
+  run.call = call
+  local verdict = oracle and judge_by_oracle(run, oracle, options.is_thorough and is_plain) or judge_by_differences(run)
+  if verdict.status == "failed" and not verdict.gradient_call then
+    verdict.gradient_call = as_written(backward, call)
+    describe_weights(verdict, run, style)
+  end
+  return verdict
+end
+
+---A `tolerance` is stated for a dOut of about 1; and built-in kernels meet other scales in sweeps of their own.
+---@param backward opsh.Backward
+---@param options opsh.GradientOptions
+---@return opsh.WeightStyle[]
+local function choose_styles(backward, options)
+  local kernel = backward.kernel
+  local is_plain = options.tolerance or kernel.tolerance or not (kernel.run and backward.oracle.provider.has_gradient)
+  return is_plain and { weights.PLAIN } or weights.styles(backward.call, options)
 end
 
 ---The verdict's evidence says, for each gradient, whether zeros would have failed.
@@ -219,14 +229,23 @@ end
 ---@param options opsh.GradientOptions
 ---@return opsh.Verdict
 function gradient.check(kernel, call, oracle, options)
-  local has_masks = not is_finite(oracle.outputs)
-  if has_masks and not is_finite(oracle.outputs, oracle.derived and oracle.derived.expected) then
+  local backward = backwards.new(kernel, call, oracle)
+  backward.has_masks = not is_finite(backward.oracle.outputs)
+  if backward.has_masks and not is_finite(backward.oracle.outputs, backward.oracle.values) then
     return verdicts.inconclusive(NOT_FINITE)
+  elseif options.is_generated and oracle.may_hide_overflow then
+    return verdicts.inconclusive "the inputs are too extreme for a reference that cannot be traced"
   end
-  local outer, was_patient = process.doing()
-  local verdict = judge(backwards.new(kernel, call, oracle), options, has_masks)
-  process.doing(outer, was_patient)
-  return verdict
+  local outer, first = table.pack(process.doing()), nil
+  for _, style in ipairs(choose_styles(backward, options)) do
+    local verdict = judge(backward, style, options)
+    first = verdict.status ~= "failed" and first or verdict
+    if first.status ~= "passed" then
+      break
+    end
+  end
+  process.doing(table.unpack(outer, 1, outer.n))
+  return first
 end
 
 ---The whole check of a `gradient` case or of `gradcheck`: the forward result first, and no pass without proof.
@@ -243,14 +262,16 @@ function gradient.prove(kernel, call, options)
     return verdicts.failed("error", "the reference refuses these inputs: %s", oracle.raised)
   end
   local verdict = forward.against_reference(kernel, call, oracle, { tolerance = options.tolerance })
-  verdict = verdict.status == "passed" and gradient.check(kernel, call, oracle, options) or verdict
+  if verdict.status == "passed" then
+    verdict = gradient.check(kernel, call, oracle, fields.merge(options, { is_thorough = true }))
+  end
   local unproven = verdicts.unproven(verdict)
   if verdict.status == "passed" and (#unproven > 0 or not next(verdict.evidence)) then
     local summary = "inconclusive: the check could not have told %s from zero\nTry inputs at which the gradient is "
       .. "larger than its rounding error, and away from kinks."
     return verdicts.inconclusive(summary, #unproven > 0 and table.concat(unproven, " or ") or "the gradient")
   end
-  return verdict
+  return verdicts.require_judged(verdict)
 end
 
 return gradient

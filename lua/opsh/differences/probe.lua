@@ -1,7 +1,9 @@
 -- Finite differences of the float64 reference along a line through the inputs, with a step that suits the line.
+--
+-- Central differences at steps h and 2h give each output's slope, and their disagreement its error. The step is adapted
+-- until truncation and roundoff are both small. Invariant: a sound kernel's slope lies within a probe's allowances.
 
 local check = require "opsh.core.check"
-local derive = require "opsh.oracle.derive"
 local tensors = require "opsh.core.tensor"
 
 local probes = {}
@@ -16,9 +18,10 @@ local probes = {}
 ---@field rounding number
 ---@field sum_unit number
 ---@field precision opsh.Precision
----@field refine? fun() updates `bound` from more samples
----@field bound_here? fun(): opsh.Tensor `bound`, for the inputs as they now stand
----@field widening? "noise"|"scale" how to find what more a sound kernel may need
+---@field spreads_nan? boolean it can be run on NaN, which reaches every output that depends on it
+---@field vary? function runs it at many points at once
+---@field evaluate_with_bound? false|fun(): opsh.Tensor?, opsh.Tensor? only if `bound` stands for the gradient's own too
+---@field far? { outputs: opsh.Tensor, bound: opsh.Tensor } some way off along the input that is being probed
 
 ---@class opsh.Line
 ---@field move fun(offset: number) puts the inputs that far along the line
@@ -30,17 +33,41 @@ local probes = {}
 ---@field line opsh.Line
 ---@field step number
 ---@field slope opsh.Tensor of each output
----@field slack opsh.Tensor
----@field floor number infinite if the differences are of no use
----@field doubt number the differences' own error, relative to the slopes
----@field is_drowned? boolean by the noise of outputs that may have nothing to do with the line
+---@field allowances opsh.Tensor the error allowed in each slope
+---@field common number allowed once more in any sum of them; infinite if the differences are of no use
+---@field uncertainty number the differences' own error, relative to the slopes
+---@field is_below_noise? boolean by the noise of outputs that may have nothing to do with the line
 ---@field length number in which the slopes change, or at least the line's scale
 ---@field advice number the factor for a better step, or 1
 
 local OFFSETS = { 1, -1, 2, -2 }
 probes.OFFSETS = OFFSETS
+---Steps, relative to the size of what moves. The first balances the truncation of a fourth-order formula against
+---float64's roundoff, with room for a function that is fast beside its argument.
 local FIRST_STEP, LARGEST_STEP = 2 ^ -16, 2 ^ -10
+---Below these, a step along one element or along all would be rounded as it is added.
+local SMALLEST_STEP, SMALLEST_DENSE_STEP = 2 ^ -44, 2 ^ -40
 local MOST_STEPS = 4
+---The factors for the next step where roundoff rules, and at least where truncation does.
+local LONGER, SHORTER = 64, 2 ^ -8
+---A step is good enough once its error is below the kernel's own, or below this share of the slopes.
+local FINEST_TARGET = 1e-7
+---Truncation above this share of the slopes means a kink, or a step too long for the function.
+local KINK_SHARE = 0.1
+---Two steps contradict each other if their slopes differ by this share, beyond their allowances.
+local CONTRADICTION = 0.05
+---The noise of other outputs matters from this share of the slopes on.
+local NOISE_SHARE = 1e-6
+---The finer steps that must confirm a probe, as factors of its own.
+local FINER_STEPS = { 2 ^ -10, 2 ^ -20, 2 ^ -28 }
+---An output is flat if its slope would take this many lengths to change it by its own size.
+local FLAT_LENGTHS = 8
+---A rate is steady if a step this much shorter changes it by no more than this share.
+local STEADY_FACTOR, STEADY_SHARE = 256, 0.01
+---An output has nothing to do with an element if it stays put when that moves this many scales.
+local FAR_SCALES = 4
+---Elements smaller than this take their neighbours' scale.
+local LEAST_SCALE = 2 ^ -1000
 
 ---A power of two adds to a float without rounding.
 ---@param size number
@@ -49,11 +76,10 @@ local function power_of_two(size)
   return 2.0 ^ math.floor(math.log(size, 2))
 end
 
----Below this a step would be rounded as it is added.
 ---@param line opsh.Line
 ---@return number
 local function smallest_step(line)
-  return power_of_two(line.scale) * (line.is_dense and 2 ^ -40 or 2 ^ -44)
+  return power_of_two(line.scale) * (line.is_dense and SMALLEST_DENSE_STEP or SMALLEST_STEP)
 end
 
 ---@param model opsh.Model
@@ -76,15 +102,15 @@ end
 ---@param negligible number
 ---@return number
 local function advise(model, signal, truncation, roundoff, negligible)
-  local target = math.max(model.precision.unit * 16, 1e-7)
+  local target = math.max(model.precision.function_error, FINEST_TARGET)
   if signal == 0 and truncation == 0 then
     return math.huge
   elseif truncation + roundoff <= math.max(target * signal, negligible) then
     return 1
   elseif truncation <= roundoff then
-    return 64
+    return LONGER
   end
-  return math.max(power_of_two(math.sqrt(target * signal / truncation) / 2), 2 ^ -8)
+  return math.max(power_of_two(math.sqrt(target * signal / truncation) / 2), SHORTER)
 end
 
 ---@param model opsh.Model
@@ -93,24 +119,25 @@ end
 ---@param moved? opsh.Tensor[] the outputs around the base point; nil if the reference refused one
 ---@return opsh.Probe
 local function analyse(model, line, step, moved)
-  local slope, slack, floor, signal, truncation, roundoff, negligible, unseen, length = check.differences(
+  local slope, allowances, common, signal, truncation, roundoff, negligible, unseen, length = check.differences(
     model,
     step,
     line.scale,
     line.is_dense,
     moved or { model.base, model.base, model.base, model.base }
   )
-  local probe = { line = line, step = step, slope = slope, slack = slack, floor = floor + model.precision.underflow }
+  local probe =
+    { line = line, step = step, slope = slope, allowances = allowances, common = common + model.precision.underflow }
   if not moved or not (signal + truncation < math.huge) then
-    probe.floor, probe.doubt, probe.advice = math.huge, math.huge, 2 ^ -8
+    probe.common, probe.uncertainty, probe.advice = math.huge, math.huge, SHORTER
     return probe
-  elseif truncation > 0.1 * signal and truncation > roundoff then
-    -- A kink, or a step too long for the function: the error estimates cannot be trusted either.
-    probe.floor = math.huge
+  elseif truncation > KINK_SHARE * signal and truncation > roundoff then
+    -- The error estimates cannot be trusted either.
+    probe.common = math.huge
   end
-  probe.doubt = signal > 0 and (truncation + roundoff) / signal or truncation > 0 and math.huge or 1
+  probe.uncertainty = signal > 0 and (truncation + roundoff) / signal or truncation > 0 and math.huge or 1
   probe.length = math.max(length, line.scale)
-  probe.is_drowned = signal > 0 and unseen > math.max(negligible, 1e-6 * signal)
+  probe.is_below_noise = signal > 0 and unseen > math.max(negligible, NOISE_SHARE * signal)
   probe.advice = advise(model, signal, truncation, roundoff, negligible)
   return probe
 end
@@ -143,8 +170,9 @@ end
 ---@param coarser opsh.Probe
 ---@return boolean
 local function contradicts(model, finer, coarser)
-  local allowed = finer.slack + coarser.slack + model.noise / finer.step
-  return finer.floor == math.huge or check.tally(finer.slope, coarser.slope, { bound = allowed, rtol = 0.05 }) > 0
+  local allowed = finer.allowances + coarser.allowances + model.noise / finer.step
+  return finer.common == math.huge
+    or check.tally(finer.slope, coarser.slope, { bound = allowed, rtol = CONTRADICTION }) > 0
 end
 
 ---@param model opsh.Model
@@ -164,7 +192,7 @@ end
 ---@return opsh.Tensor|false mask false if that cannot be told
 local function independent_outputs(model, line)
   -- A loop in a reference might never end on a NaN.
-  if line.is_dense or model.widening ~= "noise" then
+  if line.is_dense or not model.spreads_nan then
     return false
   end
   local outputs = outputs_at(model, line, 0 / 0)
@@ -182,7 +210,7 @@ end
 ---@param model opsh.Model
 ---@param line opsh.Line
 ---@return opsh.Probe
-function probes.measure(model, line)
+local function adapt_step(model, line)
   local best = probe_at(model, line, power_of_two(line.scale) * FIRST_STEP)
   local latest = best
   for _ = 2, MOST_STEPS do
@@ -191,16 +219,82 @@ function probes.measure(model, line)
       break
     end
     latest = probe_at(model, line, step)
-    if step > best.step and best.floor < math.huge and contradicts(model, best, latest) then
+    if step > best.step and best.common < math.huge and contradicts(model, best, latest) then
       break
     end
-    best = latest.doubt <= best.doubt and latest or best
+    best = latest.uncertainty <= best.uncertainty and latest or best
   end
-  local is_apart = best.is_drowned and independent_outputs(model, line)
+  local is_apart = best.is_below_noise and independent_outputs(model, line)
   if is_apart and not is_apart:all() then
     return probe_at(without_outputs(model, is_apart), line, best.step)
   end
   return best
+end
+
+---Where an element is a factor near zero, it hides the error of what it multiplies. So the outputs and their bound are
+---also taken with the whole input half a scale away.
+---@param model opsh.Model changed in place
+---@param input opsh.Tensor flat; the one that is about to be probed
+function probes.look_afar(model, input)
+  if model.evaluate_with_bound then
+    local origin = input:copy()
+    input:assign(origin + origin:abs():maximum(probes.typical_size(origin)) / 2)
+    local ok, outputs, bound = pcall(model.evaluate_with_bound)
+    input:assign(origin)
+    model.far = ok and outputs and { outputs = outputs, bound = bound } or nil
+  end
+end
+
+---A slope is as uncertain as the outputs at two points some way apart, over that distance.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return opsh.Tensor
+local function slope_error(model, probe)
+  local line, far = probe.line, model.far
+  local uncertainty = model.bound / line.scale
+  if far then
+    -- Where the outputs outgrow their slope, as an exponential's do, only their relative error carries back.
+    local distance = ((far.outputs - model.base) / probe.slope):abs():maximum(math.max(line.scale, line.typical) / 2)
+    local carried = far.bound / distance
+    uncertainty = uncertainty:maximum(tensors.where(carried:isfinite(), carried, 0))
+  end
+  return tensors.where(probe.slope:ne(0), uncertainty, 0)
+end
+
+---An output that barely moves with an element may be flat because terms cancel, as in x / |x|. The kernel's sum of
+---those terms keeps their rounding error.
+---@param model opsh.Model
+---@param probe opsh.Probe
+---@return number
+local function cancellation_error(model, probe)
+  local length = probe.length or probe.line.scale
+  local is_flat = (probe.slope:abs() * (FLAT_LENGTHS * length)):lt(model.base:abs())
+  return tensors.where(is_flat, model.bound, 0):max() * (model.precision.sum_unit / model.precision.unit) / length
+end
+
+---@param model opsh.Model
+---@param line opsh.Line
+---@return opsh.Probe
+function probes.measure(model, line)
+  local probe = adapt_step(model, line)
+  if model.evaluate_with_bound and model.base:numel() > 0 then
+    probe.allowances = probe.allowances + slope_error(model, probe)
+    probe.common = probe.common + (line.is_dense and 0 or cancellation_error(model, probe))
+  end
+  return probe
+end
+
+---A difference quotient can stride over a function's detail. One that far finer steps contradict is of no use.
+---@param model opsh.Model
+---@param probe opsh.Probe changed in place
+function probes.confirm(model, probe)
+  for _, factor in ipairs(FINER_STEPS) do
+    local step = math.max(probe.step * factor, smallest_step(probe.line))
+    if step < probe.step and contradicts(model, probe_at(model, probe.line, step), probe) then
+      probe.common = math.huge
+      return
+    end
+  end
 end
 
 ---The slopes' sum under the weights, and the error allowed in it.
@@ -210,96 +304,12 @@ end
 ---@return number sum
 ---@return number allowed
 function probes.weigh(probe, weights, largest_weight)
-  local sum, allowed = check.weigh(probe.slope, probe.slack, weights)
-  allowed = allowed + probe.floor * largest_weight
+  local sum, allowed = check.weigh(probe.slope, probe.allowances, weights)
+  allowed = allowed + probe.common * largest_weight
   if not (allowed < math.huge and math.abs(sum) < math.huge) then
     return 0, math.huge
   end
   return sum, allowed
-end
-
----@param model opsh.Model
----@param probe opsh.Probe
----@param seed integer
----@return opsh.Tensor
-local function noisy_slope(model, probe, seed)
-  local sides = {}
-  for i = 1, 2 do
-    probe.line.move(OFFSETS[i] * probe.step)
-    local ok, outputs = derive.noisily(model.precision, seed, model.evaluate)
-    sides[i] = ok and outputs or model.base * math.huge
-  end
-  probe.line.move(0)
-  return (sides[1] - sides[2]) / (2 * probe.step)
-end
-
----How far the slopes move when the reference rounds as the kernel does, in the same way at both points.
----@param model opsh.Model
----@param probe opsh.Probe
----@return opsh.Tensor
-local function slope_movement(model, probe)
-  local movement = tensors.zeros(probe.slope:shape())
-  for seed = 1, 6 do
-    movement = movement:maximum((noisy_slope(model, probe, seed) - probe.slope):abs())
-  end
-  return movement * (model.precision.margin / model.precision.gain)
-end
-
----A slope is as uncertain as the outputs at two points some way apart, over that distance. The second point
----matters where the element is a factor near zero, which hides the error of what it multiplies.
----@param model opsh.Model
----@param probe opsh.Probe
----@return opsh.Tensor
-local function slope_error_of_opaque(model, probe)
-  local line = probe.line
-  local distance, doubt = math.max(line.scale, line.typical) / 2, model.bound / line.scale
-  line.move(distance)
-  local ok, bound = pcall(model.bound_here)
-  line.move(0)
-  local outputs = ok and outputs_at(model, line, distance)
-  if outputs then
-    -- Where the outputs outgrow their slope, as an exponential's do, only their relative error carries back.
-    local far = bound / ((outputs - model.base) / probe.slope):abs():maximum(distance)
-    doubt = doubt:maximum(tensors.where(far:isfinite(), far, 0))
-  end
-  return tensors.where(probe.slope:ne(0), doubt, 0)
-end
-
----An output that depends on an element, yet barely moves with it, is flat because terms cancel, as in x / |x|.
----The kernel's sum of those terms keeps their rounding error.
----@param model opsh.Model
----@param probe opsh.Probe
----@return number
-local function cancellation_error(model, probe)
-  local length = probe.length or probe.line.scale
-  local is_flat = (probe.slope:abs() * (8 * length)):lt(model.base:abs())
-  local errors = tensors.where(independent_outputs(model, probe.line), 0, tensors.where(is_flat, model.bound, 0))
-  local precision = model.precision
-  return errors:max() * (16 * precision.sum_unit / (precision.margin * precision.unit)) / length
-end
-
----A second, dearer look, before a kernel is blamed: a far smaller step may contradict the first, and rounding
----inside the function may cost the slopes more than a few units.
----@param model opsh.Model
----@param probe opsh.Probe changed in place
-function probes.reconsider(model, probe)
-  for _, factor in ipairs { 2 ^ -10, 2 ^ -20, 2 ^ -28 } do
-    local step = math.max(probe.step * factor, smallest_step(probe.line))
-    if step < probe.step and contradicts(model, probe_at(model, probe.line, step), probe) then
-      probe.floor = math.huge
-      return
-    end
-  end
-  if not model.widening then
-    return
-  end
-  model.refine()
-  probe.floor = probe.floor + (probe.line.is_dense and 0 or cancellation_error(model, probe))
-  if model.widening == "noise" then
-    probe.slack = probe.slack + slope_movement(model, probe)
-  else
-    probe.slack = probe.slack + slope_error_of_opaque(model, probe)
-  end
 end
 
 ---Whether some outputs have nothing to do with an element, rather than being flat just here.
@@ -308,10 +318,10 @@ end
 ---@param mask opsh.Tensor
 ---@return boolean
 function probes.never_moves(model, line, mask)
-  local far = 4 * math.max(line.scale, line.typical)
+  local far = FAR_SCALES * math.max(line.scale, line.typical)
   for _, offset in ipairs { far, -far, 0 / 0 } do
     local outputs = outputs_at(model, line, offset)
-    if not outputs or outputs:ne(model.base):minimum(mask):any() then
+    if not outputs or (outputs:ne(model.base) & mask):any() then
       return false
     end
   end
@@ -329,8 +339,8 @@ function probes.has_two_slopes(model, line)
   end
   local step, total = power_of_two(line.scale) * FIRST_STEP, 0
   for _, offset in ipairs { step, -step } do
-    local coarse, fine = rate(offset), rate(offset / 256)
-    if not (math.abs(coarse - fine) <= 0.01 * fine and fine < math.sqrt(model.precision.largest)) then
+    local coarse, fine = rate(offset), rate(offset / STEADY_FACTOR)
+    if not (math.abs(coarse - fine) <= STEADY_SHARE * fine and fine < math.sqrt(model.precision.largest)) then
       return false
     end
     total = total + fine
@@ -357,7 +367,7 @@ function probes.element_line(input, index, typical)
   local size = math.abs(value)
   return {
     move = move,
-    scale = size > 2 ^ -1000 and size < math.huge and size or typical,
+    scale = size > LEAST_SCALE and size < math.huge and size or typical,
     typical = typical,
     is_dense = false,
   }

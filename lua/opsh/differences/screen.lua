@@ -1,16 +1,19 @@
--- A built-in operator's whole Jacobian at once, in C. It can only pass a gradient: on any doubt the probes are
+-- The whole Jacobian at once, for a model that can `vary` in C. It can only pass a gradient: otherwise the probes are
 -- taken again one by one, with a step for each, and that gives the report.
 
 local check = require "opsh.core.check"
-local core = require "opsh.core.op"
 local probes = require "opsh.differences.probe"
 local tensors = require "opsh.core.tensor"
 
 local screen = {}
 
+---Tried in turn, as shares of each element's size.
 local STEPS = { 2 ^ -16, 2 ^ -21, 2 ^ -11 }
-local MOST_DOUBT = 1e-5
+---The differences must be this exact, relative to the slopes.
+local MOST_UNCERTAINTY = 1e-5
 local MOST_ENTRIES = 1 << 20
+---How far the tuned kernel may lie from the reference, beyond their bounds.
+local TUNED_RTOL = 1e-12
 
 ---The probes run on the tuned float64 kernel, so one of them is held to the reference.
 ---@param context opsh.SlopeCheck
@@ -25,7 +28,7 @@ local function matches_reference(context, input, replacement, rows)
   local ok, expected = pcall(context.model.evaluate)
   input:set(last, value)
   local row = rows:slice(0, rows:size(0) - 1):reshape(-1)
-  return ok and check.tally(row, expected, { bound = context.model.noise * 2, rtol = 1e-12 }) == 0
+  return ok and check.tally(row, expected, { bound = context.model.noise * 2, rtol = TUNED_RTOL }) == 0
 end
 
 ---@param context opsh.SlopeCheck
@@ -42,7 +45,7 @@ function screen.judge(context, claim, wide)
   for _, step in ipairs(STEPS) do
     local steps, call = sizes * step, wide.call
     local points = input:reshape { -1, 1 } + steps:reshape { -1, 1 } * tensors.construct(nil, probes.OFFSETS)
-    local moved = core.vary(call.op.handle, "tuned", call.inputs, call.attrs, wide.input, points, wide.output)
+    local moved = context.model.vary(call.op.handle, "tuned", call.inputs, call.attrs, wide.input, points, wide.output)
     if not (moved and matches_reference(context, input, points:get(input:numel() - 1, 3), moved)) then
       return nil
     end
@@ -58,7 +61,7 @@ function screen.judge(context, claim, wide)
     })
     if not found.agrees then
       return nil
-    elseif found.doubt <= MOST_DOUBT * found.signal and found.clearest > 1 then
+    elseif found.uncertainty <= MOST_UNCERTAINTY * found.signal and found.clearest > 1 then
       local evidence = { [claim.name] = true }
       return {
         status = "passed",

@@ -36,43 +36,44 @@ local slopes = {}
 ---@field rtol? number
 
 ---One comparison of a number that the kernel claims with a probe.
----@class opsh.Trial
+---@class opsh.Comparison
 ---@field probe opsh.Probe
 ---@field claimed number
 ---@field allowance number
 ---@field expected number
 ---@field allowed number
----@field is_final? boolean
+---@field is_confirmed? boolean
 ---@field index? integer of the element, unless it is a direction
 
----Once this many elements are wrong even at second look, the others are believed at first.
+---Once this many elements are wrong by confirmed differences, the others need no confirming.
 local MOST_CONFIRMED = 4
 
 ---@param context opsh.SlopeCheck
----@param trial opsh.Trial
+---@param comparison opsh.Comparison
 ---@return boolean agrees
-local function weigh(context, trial)
-  local expected, allowed = probes.weigh(trial.probe, context.weights, context.largest_weight)
-  trial.expected, trial.allowed = expected, allowed + trial.allowance + (context.rtol or 0) * math.abs(expected)
-  return not (trial.allowed < math.huge) or math.abs(trial.claimed - expected) <= trial.allowed
+local function weigh(context, comparison)
+  local expected, allowed = probes.weigh(comparison.probe, context.weights, context.largest_weight)
+  comparison.expected, comparison.allowed =
+    expected, allowed + comparison.allowance + (context.rtol or 0) * math.abs(expected)
+  return not (comparison.allowed < math.huge) or math.abs(comparison.claimed - expected) <= comparison.allowed
 end
 
 ---@param context opsh.SlopeCheck
----@param trial opsh.Trial
+---@param comparison opsh.Comparison
 ---@return boolean agrees
-local function weigh_again(context, trial)
-  if not trial.is_final then
-    trial.is_final = true
-    probes.reconsider(context.model, trial.probe)
+local function weigh_confirmed(context, comparison)
+  if not comparison.is_confirmed then
+    comparison.is_confirmed = true
+    probes.confirm(context.model, comparison.probe)
   end
-  return weigh(context, trial)
+  return weigh(context, comparison)
 end
 
 ---@param context opsh.SlopeCheck
----@param trial opsh.Trial
+---@param comparison opsh.Comparison
 ---@return boolean
-function slopes.agrees(context, trial)
-  return weigh(context, trial) or weigh_again(context, trial)
+function slopes.agrees(context, comparison)
+  return weigh(context, comparison) or weigh_confirmed(context, comparison)
 end
 
 ---Both ends of the tensor and of its first and last rows, the largest claim, and others at random.
@@ -82,7 +83,10 @@ end
 local function choose_elements(context, claim)
   local count, chosen, seen = claim.input:numel(), {}, {}
   local function add(index)
-    chosen[#chosen + 1], seen[index] = not seen[index] and index or nil, true
+    if not seen[index] then
+      seen[index] = true
+      table.insert(chosen, index)
+    end
   end
   if claim.jacobian or count * context.work <= context.effort.all_elements or count <= context.effort.samples then
     for index = 0, count - 1 do
@@ -99,15 +103,15 @@ local function choose_elements(context, claim)
 end
 
 ---@param claim opsh.Claim
----@param trials table<integer, opsh.Trial> by element
----@param count integer of the trials
+---@param comparisons table<integer, opsh.Comparison> by element
+---@param count integer of the comparisons
 ---@return opsh.Verdict
-local function compare_elements(claim, trials, count)
+local function compare_elements(claim, comparisons, count)
   local gradient = claim.gradient
   local expected, bound = tensors.zeros(gradient:numel()), tensors.full(gradient:numel(), math.huge)
-  for index, trial in pairs(trials) do
-    expected:set(index, trial.expected)
-    bound:set(index, trial.allowed)
+  for index, comparison in pairs(comparisons) do
+    expected:set(index, comparison.expected)
+    bound:set(index, comparison.allowed)
   end
   local origin = count < gradient:numel() and ("finite differences (%d were probed)"):format(count)
     or "finite differences"
@@ -119,40 +123,41 @@ end
 ---@param claim opsh.Claim
 ---@param indices integer[]
 ---@return opsh.Verdict
----@return opsh.Trial[]
+---@return opsh.Comparison[]
 local function judge_elements(context, claim, indices)
   local input, claimed = claim.input:reshape(-1), claim.gradient:reshape(-1)
-  local typical, trials, by_element, confirmed = probes.typical_size(input), {}, {}, 0
+  local typical, comparisons, by_element, confirmed = probes.typical_size(input), {}, {}, 0
   for i, index in ipairs(indices) do
     local probe = probes.measure(context.model, probes.element_line(input, index, typical))
-    local trial = { probe = probe, index = index, claimed = claimed:get(index), allowance = claim.allowance:get(index) }
-    if not weigh(context, trial) and confirmed < MOST_CONFIRMED and not weigh_again(context, trial) then
+    local comparison =
+      { probe = probe, index = index, claimed = claimed:get(index), allowance = claim.allowance:get(index) }
+    if not weigh(context, comparison) and confirmed < MOST_CONFIRMED and not weigh_confirmed(context, comparison) then
       confirmed = confirmed + 1
     end
-    trials[i], by_element[index] = trial, trial
+    comparisons[i], by_element[index] = comparison, comparison
   end
-  return compare_elements(claim, by_element, #indices), trials
+  return compare_elements(claim, by_element, #indices), comparisons
 end
 
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
 ---@param direction opsh.Tensor
 ---@param is_tied? boolean errors may then add up, so only gross ones count
----@return opsh.Trial
+---@return opsh.Comparison
 ---@return boolean agrees
 local function try_direction(context, claim, direction, is_tied)
   local terms = tensors.where(direction:eq(0), 0, claim.gradient:reshape(-1):to "float64" * direction)
   local allowances = tensors.where(direction:eq(0), 0, claim.allowance * direction:abs())
-  local trial = {
+  local comparison = {
     probe = probes.measure(context.model, probes.dense_line(claim.input:reshape(-1), direction)),
     claimed = terms:sum(),
     allowance = allowances:sum() + 2 * context.model.rounding * math.sqrt((terms * terms):sum()),
   }
-  trial.allowance = trial.allowance + direction:abs():sum() * context.model.precision.underflow
+  comparison.allowance = comparison.allowance + direction:abs():sum() * context.model.precision.underflow
   if is_tied then
-    trial.allowance = trial.allowance + math.sqrt(context.model.rounding) * terms:abs():sum()
+    comparison.allowance = comparison.allowance + math.sqrt(context.model.rounding) * terms:abs():sum()
   end
-  return trial, slopes.agrees(context, trial)
+  return comparison, slopes.agrees(context, comparison)
 end
 
 ---Halves a direction along which the gradient is wrong, down to one element.
@@ -164,7 +169,7 @@ local function find_culprit(context, claim, direction)
   local positions, low, high = tensors.arange(direction:numel()), 0, direction:numel()
   while high - low > 1 do
     local middle = (low + high) // 2
-    local lower_half = tensors.where(positions:ge(low):minimum(positions:lt(middle)), direction, 0)
+    local lower_half = tensors.where(positions:ge(low) & positions:lt(middle), direction, 0)
     if select(2, try_direction(context, claim, lower_half)) then
       low = middle
     else
@@ -178,15 +183,15 @@ end
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
 ---@param indices integer[] already probed
----@param trials opsh.Trial[] added to
+---@param comparisons opsh.Comparison[] added to
 ---@return opsh.Verdict? failure
-local function judge_directions(context, claim, indices, trials)
+local function judge_directions(context, claim, indices, comparisons)
   local input = claim.input:reshape(-1)
   local is_finite = claim.gradient:reshape(-1):isfinite()
   for _ = 1, context.effort.directions do
     local signs = tensors.where(is_finite, slopes.signed_random(context.random, { input:numel() }) / 2, 0)
     local direction = probes.direction(input, signs, probes.typical_size(input))
-    local trial, agrees = try_direction(context, claim, direction)
+    local comparison, agrees = try_direction(context, claim, direction)
     if not agrees then
       local culprit = find_culprit(context, claim, direction)
       local located = judge_elements(context, claim, { culprit, table.unpack(indices) })
@@ -194,43 +199,58 @@ local function judge_directions(context, claim, indices, trials)
         .. "allowed %.2g"
       local described = values.describe(claim.gradient)
       return located.status == "failed" and located
-        or verdicts.failed("values", summary, claim.name, described, trial.claimed, trial.expected, trial.allowed)
+        or verdicts.failed(
+          "values",
+          summary,
+          claim.name,
+          described,
+          comparison.claimed,
+          comparison.expected,
+          comparison.allowed
+        )
     end
-    trials[#trials + 1] = trial
+    comparisons[#comparisons + 1] = comparison
   end
 end
 
 ---At a tie, any way of sharing out the gradient is right, but the shares must still add up.
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
----@param trials opsh.Trial[] added to
+---@param comparisons opsh.Comparison[] added to
 ---@return opsh.Verdict? failure
-local function judge_ties(context, claim, trials)
+local function judge_ties(context, claim, comparisons)
   local has_kink = false
-  for _, trial in ipairs(trials) do
-    has_kink = has_kink or trial.probe.floor == math.huge
+  for _, comparison in ipairs(comparisons) do
+    has_kink = has_kink or comparison.probe.common == math.huge
   end
   if not (has_kink and claim.gradient:isfinite():all()) then
     return nil
   end
-  local trial, agrees = try_direction(context, claim, probes.tied_direction(claim.input:reshape(-1)), true)
-  trials[#trials + 1] = trial
+  local comparison, agrees = try_direction(context, claim, probes.tied_direction(claim.input:reshape(-1)), true)
+  comparisons[#comparisons + 1] = comparison
   local summary = "%s (%s) is wrong at tied elements: moved together, they change the outputs at a rate of %.6g,\n"
     .. "but their gradients add up to %.6g"
   return not agrees
-      and verdicts.failed("values", summary, claim.name, values.describe(claim.gradient), trial.expected, trial.claimed)
+      and verdicts.failed(
+        "values",
+        summary,
+        claim.name,
+        values.describe(claim.gradient),
+        comparison.expected,
+        comparison.claimed
+      )
     or nil
 end
 
 ---At a kink either side's slope is right, but NaN is neither.
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
----@param trials opsh.Trial[] of single elements
+---@param comparisons opsh.Comparison[] of single elements
 ---@return opsh.Verdict? failure
-local function judge_kinks(context, claim, trials)
-  for _, trial in ipairs(trials) do
-    if trial.claimed ~= trial.claimed and probes.has_two_slopes(context.model, trial.probe.line) then
-      local element = values.shape_text(values.unravel(claim.gradient:shape(), trial.index))
+local function judge_kinks(context, claim, comparisons)
+  for _, comparison in ipairs(comparisons) do
+    if comparison.claimed ~= comparison.claimed and probes.has_two_slopes(context.model, comparison.probe.line) then
+      local element = values.shape_text(values.unravel(claim.gradient:shape(), comparison.index))
       return verdicts.failed(
         "values",
         "%s%s is NaN at a kink, where both sides have a finite slope",
@@ -243,17 +263,17 @@ end
 
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
----@param trials opsh.Trial[] one for each element, in order
+---@param comparisons opsh.Comparison[] one for each element, in order
 ---@return opsh.Verdict? failure
-local function judge_jacobian(context, claim, trials)
+local function judge_jacobian(context, claim, comparisons)
   local jacobian = claim.jacobian --[[@as opsh.Tensor]]
   local function tolerance_of(probe)
-    return { bound = probe.slack, atol = probe.floor, rtol = context.rtol }
+    return { bound = probe.allowances, atol = probe.common, rtol = context.rtol }
   end
-  for i, trial in ipairs(trials) do
-    local row, probe = jacobian:slice(0, i - 1, i):reshape(-1), trial.probe
-    if probe.floor < math.huge and check.tally(row, probe.slope, tolerance_of(probe)) > 0 then
-      weigh_again(context, trial)
+  for i, comparison in ipairs(comparisons) do
+    local row, probe = jacobian:slice(0, i - 1, i):reshape(-1), comparison.probe
+    if probe.common < math.huge and check.tally(row, probe.slope, tolerance_of(probe)) > 0 then
+      weigh_confirmed(context, comparison)
       local element = values.shape_text(values.unravel(claim.gradient:shape(), i - 1))
       local name = ("%s%s, for a one-hot output gradient at each flat index"):format(claim.name, element)
       local expectation =
@@ -266,20 +286,22 @@ local function judge_jacobian(context, claim, trials)
   end
 end
 
----Whether a gradient of zeros would have failed, even at second look.
+---Whether a gradient of zeros would have failed, by confirmed differences.
 ---@param context opsh.SlopeCheck
----@param trials opsh.Trial[]
+---@param comparisons opsh.Comparison[]
 ---@return boolean
-local function rules_out_zeros(context, trials)
+local function rules_out_zeros(context, comparisons)
   local clear = {}
-  for _, trial in ipairs(trials) do
-    clear[#clear + 1] = math.abs(trial.expected) > trial.allowed and trial or nil
+  for _, comparison in ipairs(comparisons) do
+    if math.abs(comparison.expected) > comparison.allowed then
+      table.insert(clear, comparison)
+    end
   end
   table.sort(clear, function(a, b)
     return a.allowed / math.abs(a.expected) < b.allowed / math.abs(b.expected)
   end)
   for i = 1, math.min(#clear, MOST_CONFIRMED) do
-    weigh_again(context, clear[i])
+    weigh_confirmed(context, clear[i])
     if math.abs(clear[i].expected) > clear[i].allowed then
       return true
     end
@@ -299,20 +321,20 @@ end
 ---@param context opsh.SlopeCheck
 ---@param claim opsh.Claim
 ---@return opsh.Verdict
----@return opsh.Trial[]? trials of single elements, if it passed
+---@return opsh.Comparison[]? comparisons of single elements, if it passed
 function slopes.judge(context, claim)
   local indices = choose_elements(context, claim)
-  local verdict, trials = judge_elements(context, claim, indices)
+  local verdict, comparisons = judge_elements(context, claim, indices)
   local failure = verdict.status == "failed" and verdict
-    or judge_kinks(context, claim, trials)
-    or claim.jacobian and judge_jacobian(context, claim, trials)
-    or #indices < claim.input:numel() and judge_directions(context, claim, indices, trials)
-    or judge_ties(context, claim, trials)
+    or judge_kinks(context, claim, comparisons)
+    or claim.jacobian and judge_jacobian(context, claim, comparisons)
+    or #indices < claim.input:numel() and judge_directions(context, claim, indices, comparisons)
+    or judge_ties(context, claim, comparisons)
   if failure then
     return failure
   end
-  verdict.evidence = { [claim.name:match "^[^[]*"] = context.is_proven or rules_out_zeros(context, trials) }
-  return verdict, table.move(trials, 1, #indices, 1, {})
+  verdict.evidence = { [claim.name:match "^[^[]*"] = context.is_proven or rules_out_zeros(context, comparisons) }
+  return verdict, table.move(comparisons, 1, #indices, 1, {})
 end
 
 return slopes

@@ -4,6 +4,7 @@ local core = require "opsh.core.op"
 local declared = require "opsh.op.declared"
 local domain = require "opsh.op.domain"
 local fields = require "opsh.fields"
+local gradients = require "opsh.op.gradient"
 local operator = require "opsh.op.operator"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
@@ -29,7 +30,6 @@ local OPERATOR_FIELDS = {
 local SLOT_FIELDS = { "string!", dtype = "string", optional = "boolean", help = "string" }
 local OUTPUT_FIELDS = fields.merge(SLOT_FIELDS, { lod = "string", intermediate = "boolean" })
 local ATTR_FIELDS = { type = "string!", default = "number|boolean|string|table", choices = "table", help = "string" }
-local GRAD_FIELDS = { needs = "table", wrt = "table", infer = "function" }
 local ATTR_TYPES = { "int", "ints", "bool", "float", "string" }
 local DTYPES = fields.sorted_keys(values.DTYPES)
 
@@ -93,87 +93,6 @@ local function add(descriptor, rules)
   return op
 end
 
----@param slots opsh.Slot[]
----@return opsh.Slot[]
-local function differentiable(slots)
-  local floating = {}
-  for _, slot in ipairs(slots) do
-    if not slot.intermediate and (not slot.dtype or values.DTYPES[slot.dtype].kind == "float") then
-      floating[#floating + 1] = slot
-    end
-  end
-  return floating
-end
-
----@param slots opsh.Slot[]
----@param names string[]
----@return opsh.Slot[]
-local function pick(slots, names)
-  local picked = {}
-  for i, name in ipairs(names) do
-    fields.check_word(name, fields.names(slots), "slot")
-    picked[i] = slots[fields.index_of(fields.names(slots), name)]
-  end
-  return picked
-end
-
----@param slots opsh.Slot[]
----@param into opsh.Slot[]
----@return opsh.Slot[]
-local function add_gradient_slots(slots, into)
-  for _, slot in ipairs(slots) do
-    into[#into + 1] = { name = "d" .. slot.name, dtype = slot.dtype, optional = slot.optional }
-  end
-  return into
-end
-
----An input's gradient has that input's shape. If the gradient is not given the input, the only guess is the
----first output's shape, which the forward rule must then confirm.
----@param op opsh.Operator
----@param wrt opsh.Slot[]
----@param output string the first output that has a gradient
----@return function
-local function gradient_shape_rule(op, wrt, output)
-  return function(shapes, attrs)
-    local guess, inputs, results = shapes["d" .. output], {}, {}
-    for _, slot in ipairs(op.inputs) do
-      inputs[slot.name] = shapes[slot.name] or not slot.optional and guess or nil
-    end
-    local ok, inferred = pcall(op.infer, op, inputs, attrs)
-    local is_confirmed = ok and table.concat(inferred[output], ",") == table.concat(guess, ",")
-    if not is_confirmed or (shapes[output] and table.concat(shapes[output], ",") ~= table.concat(guess, ",")) then
-      local message = "the shapes of the gradients do not follow from d%s of shape %s; check the inputs' shapes, "
-        .. "or give the operator's `grad` an `infer`"
-      require("opsh.op.errors").fail("InvalidArgument", message:format(output, values.shape_text(guess)))
-    end
-    for i, slot in ipairs(wrt) do
-      results[i] = inputs[slot.name]
-    end
-    return table.unpack(results, 1, #wrt)
-  end
-end
-
----@param op opsh.Operator
----@param grad table
-local function add_gradient(op, grad)
-  fields.check(grad, GRAD_FIELDS, "`grad`")
-  local all = require("opsh.op.shapes").slots(op)
-  local wrt = grad.wrt and pick(differentiable(op.inputs), grad.wrt) or differentiable(op.inputs)
-  local outputs = differentiable(op.outputs)
-  if #wrt == 0 or #outputs == 0 then
-    source.raise(nil, "operator %s: a gradient needs a floating input and a floating output", op.name)
-  end
-  local gradient = add({
-    name = op.name .. "_grad",
-    summary = ("The gradient of %s."):format(op.name),
-    inputs = add_gradient_slots(outputs, pick(all, grad.needs or {})),
-    outputs = add_gradient_slots(wrt, {}),
-    attrs = op.attrs,
-    dtypes = op.dtypes,
-  }, { infer = grad.infer or gradient_shape_rule(op, wrt, outputs[1].name) })
-  gradient.forward = op
-end
-
 ---@param op opsh.Operator
 local function check_attrs(op)
   domain.check_attrs(op, {}, ("operator %s: the default of"):format(op.name))
@@ -223,10 +142,10 @@ function define.operator(name)
     check_attrs(op)
     declared.complete(op)
     for _, slot in ipairs(op.outputs) do
-      pick(op.inputs, { slot.lod })
+      gradients.pick(op.inputs, { slot.lod })
     end
     if definition.grad then
-      add_gradient(op, definition.grad)
+      gradients.declare(op, definition.grad, add)
     end
     return op
   end

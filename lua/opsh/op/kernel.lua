@@ -26,6 +26,10 @@ local KERNEL_FIELDS = {
   arrays = "boolean",
   deterministic = "boolean",
   accumulator = "string",
+  compute = "string",
+  rounds = "table",
+  normwise = "boolean",
+  tolerance = "table",
   skip = "string",
   buffers = "table",
   wrt = "string|table",
@@ -49,9 +53,6 @@ local function check_kernel(op, kernel)
   end
   if not buffers.is_alignment(kernel.alignment or 1) then
     source.raise(nil, "kernel %s: `alignment` must be a power of two up to 4096", kernel.name)
-  end
-  if kernel.accumulator then
-    fields.check_word(kernel.accumulator, { "float16", "bfloat16", "float32" }, "accumulator")
   end
 end
 
@@ -80,6 +81,7 @@ function kernels.declare(op_name)
     local kernel = fields.merge(definition, { place = place })
     inherit_dtypes(op, kernel)
     buffers.read(op, kernel)
+    require("opsh.op.precision").read(op, kernel)
     registry.add_kernel(op, kernel)
   end
 end

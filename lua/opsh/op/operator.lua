@@ -22,6 +22,7 @@ local errors = require "opsh.op.errors"
 ---@class opsh.Operator: opsh.Descriptor
 ---@field rules? opsh.Rules
 ---@field forward? opsh.Operator for the gradient of a user's operator, that operator
+---@field saved? string[] and those of its outputs that the gradient is given
 ---@overload fun(...): any
 local Operator = {}
 
@@ -100,7 +101,17 @@ function operators.new(descriptor)
   local call = core.caller(op.handle, function(inputs, attrs, kernel_name)
     return operators.call_guarded(op, inputs, attrs, kernel_name)
   end)
-  return setmetatable(op, { __index = Operator, __call = call, __tostring = to_text, __name = "operator" })
+  local function call_defined(_, ...)
+    local user = require "opsh.op.user"
+    if user.depth > 0 then
+      return user.call_within(op, ...)
+    end
+    return call(op, ...)
+  end
+  return setmetatable(
+    op,
+    { __index = Operator, __call = op.folder and call or call_defined, __tostring = to_text, __name = "operator" }
+  )
 end
 
 return operators

@@ -25,6 +25,10 @@ local registry = {}
 ---@field arrays? boolean
 ---@field deterministic? boolean
 ---@field accumulator? string
+---@field compute? string
+---@field rounds? table<string, string>
+---@field normwise? boolean
+---@field tolerance? opsh.StatedTolerance
 ---@field skip? string why it is not run
 ---@field place? opsh.Place
 ---@field key? string names a user's kernel within its scope
@@ -105,8 +109,10 @@ end
 ---@param op opsh.Operator
 ---@return opsh.Kernel[]
 function registry.kernels(op)
-  local kernels = op.folder and { registry.REFERENCE, registry.TUNED } or op.forward and {} or { registry.REFERENCE }
   local users = current.kernels[op] or {}
+  -- A gradient's reference may need inputs that its kernels do not, so beside those it runs only when it is named.
+  local own = op.forward and users[1] and {} or { registry.REFERENCE }
+  local kernels = op.folder and { registry.REFERENCE, registry.TUNED } or own
   return table.move(users, 1, #users, #kernels + 1, kernels)
 end
 
@@ -114,6 +120,9 @@ end
 ---@param name string
 ---@return opsh.Kernel?
 function registry.kernel(op, name)
+  if name == registry.REFERENCE.name then
+    return registry.REFERENCE
+  end
   for _, kernel in ipairs(registry.kernels(op)) do
     if kernel.name == name then
       return kernel
@@ -147,6 +156,13 @@ end
 function registry.differentiable(op)
   local gradient = assert(registry.gradient(op))
   return with_gradients(op.inputs, gradient.outputs), with_gradients(op.outputs, gradient.inputs)
+end
+
+---@param op opsh.Operator
+---@return string[] its outputs and its gradient's, which a tolerance may name
+function registry.judged_outputs(op)
+  local names, gradient = fields.names(op.outputs), registry.gradient(op)
+  return gradient and table.move(fields.names(gradient.outputs), 1, #gradient.outputs, #names + 1, names) or names
 end
 
 ---The kernel of the gradient operator that belongs to a forward kernel.

@@ -2,6 +2,7 @@
 
 local core = require "opsh.core.tensor"
 local errors = require "opsh.op.errors"
+local fields = require "opsh.fields"
 local values = require "opsh.values"
 
 local user = {}
@@ -37,18 +38,22 @@ function user.infer(op, shapes, attrs)
   return by_name
 end
 
+---@param inputs opsh.Values
+---@return opsh.Shapes
+local function shapes_of(inputs)
+  local shapes = {}
+  for name, input in pairs(inputs) do
+    shapes[name] = input:shape()
+  end
+  return shapes
+end
+
 ---@param call opsh.Call
 ---@param shapes? opsh.Shapes
 ---@return opsh.Values
 function user.allocate(call, shapes)
   local op, outputs = call.op, {}
-  if not shapes then
-    local input_shapes = {}
-    for name, input in pairs(call.inputs) do
-      input_shapes[name] = input:shape()
-    end
-    shapes = user.infer(op, input_shapes, op:with_defaults(call.attrs))
-  end
+  shapes = shapes or user.infer(op, shapes_of(call.inputs), op:with_defaults(call.attrs))
   for _, slot in ipairs(op.outputs) do
     local output = shapes[slot.name] and core.empty(shapes[slot.name], slot.dtype or call.dtype)
     outputs[slot.name] = slot.lod and values.with_lod_of(output, call.inputs[slot.lod]) or output
@@ -72,34 +77,109 @@ local function conform(call, name, result)
   return result:dtype() == dtype and result or result:to(dtype)
 end
 
----Runs the reference in float64. Like a kernel, it may return its outputs or fill them in place.
+---How many references are running, one inside another.
+user.depth = 0
+
+local LEAVE = setmetatable({}, {
+  __close = function()
+    user.depth = user.depth - 1
+  end,
+})
+
+---The table that a reference gets. An output is made when it is first read.
+---@param op opsh.Operator
+---@param inputs opsh.Values
+---@param attrs opsh.Attrs
+---@param planned? opsh.Values
+---@return opsh.Values
+local function slots_for(op, inputs, attrs, planned)
+  local function make_output(slots, name)
+    local slot = op.outputs[fields.index_of(fields.names(op.outputs), name)]
+    local shape = slot
+      and (planned and planned[name] and planned[name]:shape() or user.infer(op, shapes_of(inputs), attrs)[name])
+    if shape then
+      local dtype = slot.dtype or inputs[op.inputs[1].name]:dtype()
+      local is_float = values.DTYPES[planned and planned[name] and planned[name]:dtype() or dtype].kind == "float"
+      slots[name] = core.full(shape, is_float and 0 / 0 or 0, is_float and "float64" or dtype)
+      return slots[name]
+    end
+  end
+  return setmetatable(fields.merge(inputs), { __index = make_output })
+end
+
+---Calls the reference. Like a kernel, it may return its outputs or fill them in place.
+---@param op opsh.Operator
+---@param inputs opsh.Values its own to change, with the floating ones in float64
+---@param attrs opsh.Attrs
+---@param planned? opsh.Values outputs whose shapes are known
+---@return table<string, any> results by name, unchecked
+function user.run(op, inputs, attrs, planned)
+  user.depth = user.depth + 1
+  local _ <close> = LEAVE
+  local slots, named = slots_for(op, inputs, attrs, planned), {}
+  local results = { errors.within(op.name, op.rules.reference, slots, attrs) }
+  for i, slot in ipairs(op.outputs) do
+    local name, result = slot.name, results[i]
+    -- A loop over no elements never touches its output.
+    local is_empty = result == nil and planned and planned[name] and planned[name]:numel() == 0
+    local filled = rawget(slots, name) or is_empty and slots[name]
+    named[name] = filled and not core.is_tensor(result) and filled or result
+  end
+  return named
+end
+
+---@param call opsh.Call
+---@param inputs? opsh.Values in place of its own
+---@return opsh.Values for a gradient, with the inputs of its forward call
+function user.all_inputs(call, inputs)
+  return call.origin and fields.merge(user.all_inputs(call.origin), inputs or call.inputs) or inputs or call.inputs
+end
+
+---Runs the reference in float64.
 ---@param call opsh.Call
 ---@param inputs opsh.Values the call's, or others of the same shapes
 ---@return opsh.Values
 function user.evaluate(call, inputs)
-  local op = call.op
-  local slots = setmetatable(values.map_all(inputs, values.widen), {
-    __index = function(slots, name)
-      local planned = call.outputs[name]
-      if planned then
-        local is_float = values.is_float(planned)
-        slots[name] = core.full(planned:shape(), is_float and 0 / 0 or 0, is_float and "float64" or planned:dtype())
-        return slots[name]
-      end
-    end,
-  })
-  local results, outputs = { errors.within(op.name, op.rules.reference, slots, op:with_defaults(call.attrs)) }, {}
-  for i, slot in ipairs(op.outputs) do
-    local result, filled = results[i], rawget(slots, slot.name)
-    -- A loop over no elements never touches its output.
-    local planned = call.outputs[slot.name]
-    filled = filled or result == nil and planned and planned:numel() == 0 and slots[slot.name]
-    if filled and not core.is_tensor(result) then
-      result = filled
-    end
-    outputs[slot.name] = planned and conform(call, slot.name, result)
+  local op, outputs = call.op, {}
+  inputs = values.map_all(user.all_inputs(call, inputs), values.widen)
+  local results = user.run(op, inputs, op:with_defaults(call.attrs), call.outputs)
+  for _, slot in ipairs(op.outputs) do
+    outputs[slot.name] = call.outputs[slot.name] and conform(call, slot.name, results[slot.name])
   end
   return outputs
+end
+
+---@param op opsh.Operator
+---@param arguments table packed: inputs by position and then a table, or one table of all
+---@return opsh.Values inputs
+---@return table settings the attributes, and `outputs`
+local function read_arguments(op, arguments)
+  local last, inputs = arguments[arguments.n], {}
+  local settings = type(last) == "table" and fields.merge(last) or {}
+  for i, slot in ipairs(op.inputs) do
+    local input = settings[slot.name] or type(arguments[i]) == "userdata" and arguments[i]
+    if not (input or slot.optional) then
+      op:refuse("%s is missing", slot.name)
+    end
+    inputs[slot.name], settings[slot.name] = input and values.widen(input) or nil, nil
+  end
+  fields.check_keys(settings, { "outputs", table.unpack(fields.names(op.attrs)) }, "attribute")
+  return inputs, settings
+end
+
+---A call through `ops` from another reference. It stays in float64, and in that reference's trace.
+---@param op opsh.Operator
+---@param ... any
+---@return any ...
+function user.call_within(op, ...)
+  local inputs, settings = read_arguments(op, table.pack(...))
+  local attrs, names = op:with_defaults(settings), settings.outputs or fields.names(op.outputs)
+  user.infer(op, shapes_of(inputs), attrs)
+  local named, results = user.run(op, inputs, attrs), {}
+  for i, name in ipairs(names) do
+    results[i] = named[name]
+  end
+  return table.unpack(results, 1, #names)
 end
 
 ---The reference's result as a kernel would give it: rounded to the planned dtypes, with the planned LoD.

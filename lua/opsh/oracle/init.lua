@@ -1,60 +1,178 @@
--- What the reference says of a call: the outputs and their tolerances, or the error.
+-- The oracle: for a call on a kernel, the expected values, a bound for each element, and the gradient.
+--
+-- A provider answers for each kind of reference: analytic.lua for an operator that states its own bound, traced.lua for
+-- tensor arithmetic, and opaque.lua for any other. Nothing outside this folder knows which. A bound depends on the call
+-- and on what the kernel declares, and never on what the kernel returns.
 
-local core = require "opsh.core.op"
 local errors = require "opsh.op.errors"
+local nodes = require "opsh.trace.node"
+local precisions = require "opsh.oracle.precision"
+local process = require "opsh.core.process"
+local tensors = require "opsh.core.tensor"
+local tolerances = require "opsh.tolerance"
+local values = require "opsh.values"
 
 local oracles = {}
 
----@class opsh.Oracle
----@field raised? opsh.OpError
----@field outputs opsh.Values in the call's dtypes
+---What a provider knows of a call's outputs.
+---@class opsh.Answer
+---@field values opsh.Values in any dtype that holds them
+---@field tolerances table<string, opsh.Tolerance> with the rounding to the outputs' dtypes
+---@field biases table<string, number> how far each may lean to one side over a sweep; absent if that is not known
+---@field has_kinks? boolean a gradient was left open at a kink
+---@field overrides_slopes? boolean the reference's gradient is not meant to be its derivative
+---@field may_hide_overflow? boolean the inputs are so extreme that an unseen step may overflow
+
+---@class opsh.Provider
+---@field answer fun(call: opsh.Call, kernel: opsh.Kernel, options: opsh.OracleOptions): opsh.Answer? nil if it cannot
+---@field evaluate fun(call: opsh.Call, inputs: opsh.Values): opsh.Values the reference alone, on float64 inputs
+---@field has_gradient? boolean it answers for the gradient operator too
+---@field spreads_nan? boolean the reference can be run on NaN, which reaches every output that depends on it
+---@field vary? function see differences/screen.lua
+
+---@class opsh.OracleOptions
+---@field splits_ties? boolean a gradient takes the middle of each kink, and not all of it
+
+---@class opsh.Oracle: opsh.Answer
+---@field raised? opsh.OpError the reference refuses the call
+---@field outputs opsh.Values as a perfect kernel would give them
 ---@field expectations table<string, opsh.Expectation>
----@field derived? opsh.Derived for a user's operator
+---@field provider opsh.Provider
 
-local BITS = { rule = "bits" }
+---Raised by a consultation that would take more than the limit on work.
+oracles.TOO_LARGE = nodes.TOO_LARGE
 
----@param call opsh.Call
----@return opsh.Oracle
-local function of_builtin(call)
-  local outputs, bound = core.run(call.op.handle, "reference", call.inputs, call.attrs), call.op:get_rules().bound
-  local tolerances, expectations = bound and bound(call, outputs) or {}, {}
-  for name, value in pairs(outputs) do
-    expectations[name] = { value = value, tolerance = tolerances[name] or BITS, origin = "the reference" }
+local work_limit = math.huge
+
+---@return number the elements times steps that all consultations have taken
+function oracles.work()
+  return nodes.work
+end
+
+---@param limit? number on the work of one consultation
+function oracles.limit_work(limit)
+  work_limit = limit or math.huge
+end
+
+---@param op opsh.Operator
+---@return string[] modules to try in turn
+local function providers_of(op)
+  return op.folder and { "analytic" } or { "traced", op.forward and "differenced" or "opaque" }
+end
+
+---@param value any
+---@param planned any
+---@return any
+local function as_stored(value, planned)
+  if not tensors.is_tensor(planned) then
+    return value
+  elseif value:dtype() ~= planned:dtype() then
+    value = values.is_float(planned) and tensors.rounded(value, planned:dtype()) or value:to(planned:dtype())
   end
-  return { outputs = outputs, expectations = expectations }
+  return require("opsh.op.user").as_planned(value, planned)
+end
+
+---A method whose errors follow the largest terms also spreads a NaN over them all.
+---@param value opsh.Tensor
+---@param tolerance opsh.Tolerance
+---@return opsh.Tolerance
+local function normwise(value, tolerance)
+  local largest = require("opsh.verdict.compare").as_bound(tolerance, value):max() * precisions.NORMWISE
+  return { bound = tensors.full(value:shape(), value:isfinite():all() and largest or math.huge) }
 end
 
 ---@param call opsh.Call
 ---@param kernel opsh.Kernel
+---@param answer opsh.Answer
+---@param provider opsh.Provider
 ---@return opsh.Oracle
-local function of_users(call, kernel)
-  local derive = require "opsh.oracle.derive"
-  local derived = derive.reference(call, derive.precision(call, kernel))
-  local outputs, expectations = require("opsh.op.user").narrow(call, derived.expected), {}
-  for name, output in pairs(outputs) do
-    local bound = derived.bounds and derived.bounds[name]
-    local value = bound and derived.expected[name] or output
-    local tolerance = { bound = bound, derived = derived }
-    expectations[name] = { value = value, like = output, tolerance = tolerance, origin = "the reference" }
+local function complete(call, kernel, answer, provider)
+  local oracle = answer --[[@as opsh.Oracle]]
+  oracle.provider, oracle.outputs, oracle.expectations = provider, {}, {}
+  for name, planned in pairs(call.outputs) do
+    local value, tolerance, output =
+      answer.values[name], answer.tolerances[name], as_stored(answer.values[name], planned)
+    local is_float = tensors.is_tensor(output) and values.is_float(output)
+    if kernel.normwise and is_float and output:numel() > 0 then
+      tolerance = normwise(value, tolerance)
+    end
+    local expectation = { value = is_float and tolerance.rule ~= "bits" and value or output, like = output }
+    expectation.tolerance, expectation.origin = tolerance, "the reference"
+    expectation.bias = not kernel.normwise and answer.biases[name] or nil
+    oracle.outputs[name], oracle.expectations[name] = output, expectation
   end
-  return { outputs = outputs, expectations = expectations, derived = derived }
+  oracle.expectations = oracles.within(oracle.expectations, kernel.tolerance)
+  return oracle
+end
+
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param options opsh.OracleOptions
+---@param names string[] of providers
+---@return opsh.Oracle?
+local function ask(call, kernel, options, names)
+  for _, name in ipairs(names) do
+    local provider = require("opsh.oracle." .. name)
+    local answer = provider.answer(call, kernel, options)
+    if answer then
+      return complete(call, kernel, answer, provider)
+    end
+  end
+end
+
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param options opsh.OracleOptions
+---@param names string[] of providers
+---@return opsh.Oracle?
+local function consult(call, kernel, options, names)
+  local outer, outer_limit = table.pack(process.doing("the reference of " .. call.op.name)), nodes.work_limit
+  nodes.work_limit = nodes.work + work_limit
+  local ok, result = pcall(ask, call, kernel, options, names)
+  nodes.work_limit = outer_limit
+  process.doing(table.unpack(outer, 1, outer.n))
+  if ok then
+    return result
+  elseif errors.is(result) then
+    return { raised = result, outputs = {}, expectations = {} }
+  end
+  local text = ("the reference of %s failed: %s"):format(call.op.name, require("opsh.source").text(result))
+  error(result == oracles.TOO_LARGE and result or text, 0)
 end
 
 ---@param call opsh.Call
 ---@param kernel opsh.Kernel
 ---@return opsh.Oracle
 function oracles.consult(call, kernel)
-  if call.op.forward then
-    error(("%s has no reference: check it with a gradient case of %s"):format(call.op.name, call.op.forward.name), 0)
+  return (assert(consult(call, kernel, {}, providers_of(call.op))))
+end
+
+---The oracle of a gradient, from the provider that answered for its forward call.
+---@param oracle opsh.Oracle the forward call's
+---@param call opsh.Call of the gradient operator, for some dOut
+---@param kernel opsh.Kernel the gradient kernel
+---@param options? opsh.OracleOptions
+---@return opsh.Oracle? nil if there are only finite differences to go by
+function oracles.gradient(oracle, call, kernel, options)
+  return oracle.provider.has_gradient and consult(call, kernel, options or {}, { providers_of(call.op)[1] }) or nil
+end
+
+---Expectations with a stated tolerance in place of the derived bounds.
+---@param expectations table<string, opsh.Expectation>
+---@param stated? opsh.StatedTolerance
+---@return table<string, opsh.Expectation>
+function oracles.within(expectations, stated)
+  local replaced = {}
+  for name, old in pairs(expectations) do
+    local limits = tolerances.of_output(stated, name)
+    local is_bool = tensors.is_tensor(old.value) and old.value:dtype() == "bool"
+    replaced[name] = old
+    if limits and not is_bool then
+      replaced[name] = { value = old.value, like = old.like, origin = old.origin, tolerance = limits }
+      replaced[name].derived = old.derived or old.tolerance
+    end
   end
-  local ok, result = pcall(call.op.folder and of_builtin or of_users, call, kernel)
-  if not ok and not errors.is(result) then
-    error(("the reference of %s failed: %s"):format(call.op.name, require("opsh.source").text(result)), 0)
-  end
-  if ok and kernel.run then
-    require("opsh.oracle.stored").apply(call, result.expectations)
-  end
-  return ok and result or { raised = result, outputs = {}, expectations = {} }
+  return replaced
 end
 
 return oracles

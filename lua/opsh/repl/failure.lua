@@ -42,7 +42,7 @@ end
 ---@param kernel opsh.Kernel
 ---@return opsh.Values?
 local function expectation(case, call, kernel)
-  local expected = call.op.forward and {} or require("opsh.oracle").consult(call, kernel).outputs
+  local expected = require("opsh.oracle").consult(call, kernel).outputs
   for name, written in pairs(case.given.expect or {}) do
     local is_plain = type(written) ~= "userdata" and tensors.is_tensor(call.outputs[name])
     expected[name] = is_plain and require("opsh.verdict.compare").from_plain(written, call.outputs[name]) or written
@@ -74,6 +74,7 @@ end
 local function recover(case, outcome, options)
   local found = { id = case.id, op = case.op, kernel = outcome.kernel, report = table.concat(outcome.lines, "\n") }
   found = fields.merge(found, { attrs = case.given.attrs, kind = case.kind }, outcome.counterexample)
+  found = fields.merge(found, outcome.gradient_call)
   found.inputs = found.inputs
     or case.given.inputs and as_in_the_run(case, function()
       return common.inputs(case)
@@ -111,9 +112,6 @@ end
 local function hint(found, outcome)
   if not (found.outputs and found.expected) or outcome.timing then
     return nil
-  elseif found.kind == "gradient" then
-    local options = require("opsh.repl.show").literal(fields.merge(found.attrs, { kernel = found.kernel }))
-    return ("gradcheck(failure.op, inputs, %s)"):format(options)
   end
   return "diff(outputs, expected)"
 end

@@ -32,7 +32,8 @@ local function compare(kernel, other, plan, settings)
     if not theirs.outputs[name] then
       return verdicts.failed("declined", "%s does not write %s, so nothing checks that output", origin, name)
     end
-    expectations[name] = { value = theirs.outputs[name], tolerance = settings.tolerance or EXACT, origin = origin }
+    local tolerance = require("opsh.tolerance").of_output(settings.tolerance, name) or EXACT
+    expectations[name] = { value = theirs.outputs[name], tolerance = tolerance, origin = origin }
   end
   return forward.expect(kernel, call, expectations, settings.is_brief), theirs.outputs
 end

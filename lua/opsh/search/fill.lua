@@ -112,9 +112,6 @@ local function reals(filling, shape, dtype)
   elseif chance < 0.5 then
     style = random:uniform() < 0.5 and floats.PLAIN or random:int(1, floats.LAST_MODERATE)
   end
-  if style >= floats.WHOLE_RANGE and style <= floats.SUBNORMAL then
-    style = 10
-  end
   return floats.STYLES[style](random, shape, dtype)
 end
 

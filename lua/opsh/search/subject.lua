@@ -4,9 +4,9 @@ local Space = require "opsh.search.space"
 local domain = require "opsh.op.domain"
 local examples = require "opsh.search.examples"
 local fields = require "opsh.fields"
+local generated = require "opsh.check.generated"
 local kernels = require "opsh.op.kernel"
 local registry = require "opsh.op.registry"
-local trial_check = require "opsh.check.trial"
 
 ---@class opsh.Subject
 ---@field op opsh.Operator
@@ -40,9 +40,9 @@ function Subject.new(case, kernel, is_thorough)
   subject.against = given.against and registry.kernel(op, given.against)
   subject.attrs, subject.sizes, subject.largest = given.attrs or {}, given.sizes or {}, given.largest
   subject.tolerance, subject.seed, subject.effort = case.tolerance, case.seed, is_thorough and THOROUGH_EFFORT or 1
-  subject.gradient_kernel = trial_check.gradient_kernel(op, kernel)
+  subject.gradient_kernel = generated.gradient_kernel(op, kernel)
   local is_skipped = subject.gradient_kernel and subject.gradient_kernel.skip
-  if is_skipped or subject.against and not trial_check.gradient_kernel(op, subject.against) then
+  if is_skipped or subject.against and not generated.gradient_kernel(op, subject.against) then
     subject.gradient_kernel = nil
   end
   subject.has_gradient = subject.gradient_kernel ~= nil
@@ -124,7 +124,7 @@ function Subject:check(recipe, call, more)
   elseif against then
     return require("opsh.search.against").check(kernel, against, call, settings)
   end
-  return trial_check.check(kernel, call, settings)
+  return generated.check(kernel, call, settings)
 end
 
 return Subject

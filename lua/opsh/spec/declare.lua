@@ -135,7 +135,8 @@ local function validate(case)
     check_list(case, field)
   end
   case.skip = given.skip
-  case.tolerance = given.tolerance and fields.read_tolerance(given.tolerance, case)
+  case.tolerance = given.tolerance
+    and require("opsh.tolerance").read(given.tolerance, op and registry.judged_outputs(op), case)
   if op then
     declare.check_names(case, given.attrs or {}, fields.names(op.attrs), "attribute")
     local slots = given.shapes or type(given.inputs) == "table" and given.inputs or {}

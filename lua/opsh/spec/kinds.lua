@@ -32,23 +32,9 @@ local function check_expect(case)
   fields.check_keys(case.given.expect or {}, fields.names(case.operator.outputs), "output", case)
 end
 
----@param case opsh.Case
-local function need_reference(case)
-  local forward = case.operator.forward
-  if forward then
-    refuse(case, "%s has no reference; check it with a gradient case or a sweep of %s", case.op, forward.name)
-  end
-end
-
 kinds.forward = {
   schema = { inputs = INPUTS, expect = "table" },
-  validate = function(case)
-    check_expect(case)
-    local expect = case.given.expect or {}
-    if #fields.sorted_keys(expect) < #case.operator.outputs or not case.given.tolerance then
-      need_reference(case)
-    end
-  end,
+  validate = check_expect,
   takes = function(case, kernel)
     local is_circular = kernel.name == "reference" and not next(case.given.expect or {})
     return is_circular and "without `expect`, the reference would be compared with itself" or nil
@@ -69,6 +55,15 @@ kinds.gradient = {
     end
   end,
   takes = function(case, kernel)
+    -- Beside other kernels, a pass of the reference alone would hide that none of theirs has a gradient.
+    if
+      kernel == registry.REFERENCE
+      and case.operator.rules
+      and case.operator.rules.reference
+      and not case.given.kernel
+    then
+      return registry.kernels(case.operator)[2] and "the reference's gradient is checked only if the case names it"
+    end
     return not registry.gradient_kernel(case.operator, kernel)
         and ("%s_grad has no kernel named '%s'"):format(case.op, kernel.name)
       or nil
@@ -104,7 +99,7 @@ kinds.infers = {
   end,
 }
 
-kinds.golden = { schema = { inputs = INPUTS }, validate = need_reference, is_fixed = true }
+kinds.golden = { schema = { inputs = INPUTS }, is_fixed = true }
 
 ---@param case opsh.Case
 local function check_sweep_sizes(case)
@@ -143,7 +138,9 @@ kinds.sweep = {
   schema = { dtypes = "table", largest = "number", sizes = "table", against = "string", coverage = "number" },
   validate = function(case)
     local given = case.given
-    need_reference(case)
+    if case.operator.forward then
+      refuse(case, "sweep %s, which checks its gradient too", case.operator.forward.name)
+    end
     if not case.operator.folder and not case.operator.rules.generate then
       refuse(case, "operator %s needs a `generate` function, or the `shapes` of all its inputs, to be swept", case.op)
     elseif given.dtypes and #given.dtypes == 0 then
@@ -183,7 +180,6 @@ kinds.sweep = {
 kinds.timing = {
   schema = { inputs = INPUTS, against = "string", limit = "number" },
   validate = function(case)
-    need_reference(case)
     local limit = case.given.limit
     if limit and not (limit > 0 and limit < math.huge) then
       refuse(case, "`limit` must be a positive ratio, such as 1.1, got %s", limit)

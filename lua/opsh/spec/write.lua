@@ -32,6 +32,9 @@ local function literal(value)
   for i, item in ipairs(value) do
     items[i] = literal(item)
   end
+  for _, key in ipairs(#items == 0 and fields.sorted_keys(value) or {}) do
+    table.insert(items, ("%s = %s"):format(key, literal(value[key])))
+  end
   return #items > 0 and "{ " .. table.concat(items, ", ") .. " }" or "{}"
 end
 

@@ -1,33 +1,24 @@
--- A half-width tolerance is several percent, and could hide a wrong constant. But rounding errors go both ways:
--- over a sweep, the results' typical ratio to the expected values is 1 to within a few roundings, and
--- about half of them were rounded away from zero.
+-- A bound allows for the worst case, and so could hide a wrong constant. But rounding errors go both ways: over a
+-- sweep, the results' typical ratio to the expected values is 1 to within a few roundings, and about half of them were
+-- rounded away from zero.
 
 local fields = require "opsh.fields"
-local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 local verdicts = require "opsh.verdict"
 
 local bias = {}
 
-local MOST_ROUNDINGS, LEAST_CASES = 4, 20
+---A median of fewer cases could be chance.
+local LEAST_CASES = 20
+---Truncation is looked for in outputs of these sizes, and found if this share of their elements shows it.
 local LEAST_ELEMENTS, MOST_ELEMENTS, MOST_TRUNCATED = 24, 256, 0.97
+---A value this close to a number of its dtype, in steps between them, shows no direction of rounding.
+local NEAR_A_NUMBER = 0.02
 
 ---@class opsh.Bias of one output in one case
----@field ratio? number in units of the dtype's roundoff, from 1
+---@field ratio? number of the results to the expected values, less 1
+---@field share? number the same, over what is allowed
 ---@field truncated? number the share of elements that were cut off
-
----The least-squares ratio, over the elements that stand well clear of their tolerance.
----@param wide opsh.Tensor
----@param expected opsh.Tensor
----@param bound opsh.Tensor
----@return number?
-local function ratio_to(wide, expected, bound)
-  local clarity = expected / bound:reshape(wide:shape())
-  local is_clear = clarity:abs():gt(3):minimum(wide:isfinite()):minimum(clarity:isfinite())
-  local weights = tensors.where(is_clear, clarity * clarity, 0)
-  local total = weights:sum()
-  return total > 0 and (tensors.where(is_clear, wide / expected, 0) * weights):sum() / total or nil
-end
 
 ---Of the elements that lie well between two numbers of the dtype, the share that got the one nearer to zero.
 ---@param got opsh.Tensor
@@ -38,25 +29,24 @@ local function share_truncated(got, expected)
   local size = expected:to("float64"):abs()
   local spacing = 2 ^ (size:maximum(info.tiny):log() / math.log(2)):floor() * (2 * info.unit)
   local steps = size / spacing
-  local is_between = (steps - steps:round()):abs():gt(0.02):to "int64"
+  local is_between = (steps - steps:round()):abs():gt(NEAR_A_NUMBER):to "int64"
   local count = is_between:sum()
   return count >= LEAST_ELEMENTS and (is_between * got:to("float64"):abs():eq(steps:floor() * spacing)):sum() / count
     or nil
 end
 
 ---@param got opsh.Tensor
----@param expected opsh.Tensor
----@param bound opsh.Tensor
----@return opsh.Bias? nil unless it is of half width
-function bias.measure(got, expected, bound)
+---@param expectation opsh.Expectation
+---@param ratio? number
+---@return opsh.Bias
+function bias.measure(got, expectation, ratio)
   local info, count = values.DTYPES[got:dtype()], got:numel()
-  if info.size > 2 or count == 0 then
-    return nil
-  end
-  local ratio = ratio_to(got:to "float64", expected, bound)
+  local is_narrow = info.kind == "float" and info.size <= 2
+  local may_truncate = is_narrow and count >= LEAST_ELEMENTS and count <= MOST_ELEMENTS
   return {
-    ratio = ratio and (ratio - 1) / info.unit,
-    truncated = count >= LEAST_ELEMENTS and count <= MOST_ELEMENTS and share_truncated(got, expected) or nil,
+    ratio = ratio,
+    share = ratio and ratio / (expectation.bias + (is_narrow and info.unit or 0)),
+    truncated = may_truncate and expectation.tolerance.bound and share_truncated(got, expectation.value) or nil,
   }
 end
 
@@ -79,9 +69,9 @@ function bias.judge(biases)
   local why = "\nEach case is within its tolerance, but rounding would go both ways."
   for _, name in ipairs(fields.sorted_keys(biases)) do
     local ratio, count = median_of(biases[name], "ratio")
-    if math.abs(ratio) > MOST_ROUNDINGS then
-      local summary = "%s is biased: typically %.4g times the expected value, over %d cases" .. why
-      return verdicts.failed("bias", summary, name, 1 + ratio * values.DTYPES[name:match "^%S+"].unit, count)
+    if math.abs((median_of(biases[name], "share"))) > 1 then
+      local summary = "%s is biased: typically %.7g times the expected value, over %d cases" .. why
+      return verdicts.failed("bias", summary, name, 1 + ratio, count)
     elseif median_of(biases[name], "truncated") > MOST_TRUNCATED then
       return verdicts.failed("bias", "%s is truncated, not rounded to the nearest" .. why, name)
     end

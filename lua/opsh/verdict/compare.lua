@@ -13,6 +13,9 @@ local compare = {}
 ---@field like? any shows the output's dtype, shape and LoD; by default `value`
 ---@field tolerance opsh.Tolerance
 ---@field origin string such as "the reference"
+---@field derived? opsh.Tolerance the bound that a stated tolerance took the place of
+---@field bias? number the relative error that a sweep's results may typically have
+---@field is_written? boolean a user wrote the value, so even NaN is meant
 
 ---@param leaf opsh.Tensor
 ---@return string
@@ -41,24 +44,71 @@ local function compare_layout(slot, got, like, origin)
   end
 end
 
----A dearer look at a derived bound, before a kernel is blamed.
+---The most that each element may be off by.
+---@param tolerance opsh.Tolerance
+---@param expected opsh.Tensor
+---@return opsh.Tensor float64
+function compare.as_bound(tolerance, expected)
+  local sizes, unit = expected:to("float64"):abs(), values.DTYPES[expected:dtype()].unit or 0
+  local whole = tolerance.nmse and math.sqrt(tolerance.nmse * (sizes * sizes):sum()) or 0
+  local bound = sizes * ((tolerance.rtol or 0) + (tolerance.ulps or 0) * 2 * unit) + ((tolerance.atol or 0) + whole)
+  return tolerance.bound and bound + tolerance.bound:reshape(expected:shape()) or bound
+end
+
+---The sum of the squared errors over that of the squared expected values, where those are finite and judged.
+---@param got opsh.Tensor
+---@param expected opsh.Tensor
+---@param bound? opsh.Tensor
+---@return number
+local function normalised_error(got, expected, bound)
+  got, expected = got:to "float64", expected:to "float64"
+  local counts = expected:isfinite() & got:isfinite()
+  counts = bound and counts & bound:isfinite() or counts
+  local sizes, errors = tensors.where(counts, expected, 0), tensors.where(counts, got - expected, 0)
+  local scale = math.max(sizes:abs():max(), errors:abs():max())
+  return scale > 0 and ((errors / scale) ^ 2):sum() / ((sizes / scale) ^ 2):sum() or 0
+end
+
+---With only an `nmse`, no finite error is too large for one element.
+---@param tolerance opsh.Tolerance
+---@return opsh.Tolerance
+local function for_elements(tolerance)
+  local is_whole = tolerance.nmse and not (tolerance.rtol or tolerance.atol or tolerance.ulps)
+  return is_whole and { atol = values.DTYPES.float64.largest, bound = tolerance.bound } or tolerance
+end
+
+---@param verdict opsh.Verdict a pass by elements; changed in place
 ---@param slot string
 ---@param got opsh.Tensor
 ---@param expectation opsh.Expectation
----@return opsh.Expectation? nil if there is nothing to add
-local function reconsider(slot, got, expectation)
-  local derived, expected = expectation.tolerance.derived, expectation.value
-  if derived and derived.refine then
-    derived.refine()
-    return expectation
-  elseif not (derived and derived.bounds) or derived.is_opaque then
-    return nil
+---@return opsh.Verdict
+local function judge_whole(verdict, slot, got, expectation)
+  local most, name = expectation.tolerance.nmse, slot:match "^[^[]*"
+  local found = normalised_error(got, expectation.value, expectation.tolerance.bound)
+  if found > most then
+    local summary = "%s (%s) differs from %s by an NMSE of %.3g, and %.3g is allowed"
+    verdict = verdicts.failed("values", summary, slot, values.describe(got), expectation.origin, found, most)
+  elseif verdict.evidence[name] == false and not verdict.has_only_nan then
+    verdict.evidence[name] = most < 1
   end
-  local settled = require("opsh.oracle.borderline").settle(derived, slot, got, expected)
-  local tolerance = { bound = expectation.tolerance.bound }
-  return settled
-      and { value = settled, like = expectation.like or expected, tolerance = tolerance, origin = expectation.origin }
-    or nil
+  verdict.tolerance_used = math.max(verdict.tolerance_used or 0, found > 0 and found / most or 0)
+  verdict.worst_error = verdict.worst_error or 0
+  return verdict
+end
+
+---@param verdict opsh.Verdict a pass; changed in place
+---@param slot string
+---@param expectation opsh.Expectation
+---@param is_informative boolean whether zeros would have failed at some number
+local function add_evidence(verdict, slot, expectation, is_informative)
+  local is_nan = not is_informative and expectation.value:isnan()
+  if is_nan and is_nan:any() then
+    -- A NaN beside zeros shows something too.
+    local bound = expectation.tolerance.bound
+    is_informative = expectation.is_written or not is_nan:all() and (not bound or bound:isfinite():all())
+    verdict.has_only_nan = not is_informative and is_nan:all() or nil
+  end
+  verdict.evidence[slot:match "^[^[]*"] = is_informative
 end
 
 ---@param slot string
@@ -66,26 +116,26 @@ end
 ---@param expectation opsh.Expectation
 ---@return opsh.Verdict
 local function compare_tensor(slot, got, expectation)
-  local expected, tolerance, origin = expectation.value, expectation.tolerance, expectation.origin
+  local expected, tolerance, origin = expectation.value, for_elements(expectation.tolerance), expectation.origin
   local failure = compare_layout(slot, got, expectation.like or expected, origin)
   if failure then
     return failure
   end
-  local wrong, worst_error, worst_share, nonzero, informative = check.tally(got, expected, tolerance)
-  local verdict, revised = verdicts.passed(), wrong > 0 and reconsider(slot, got, expectation)
-  if revised then
-    return compare_tensor(slot, got, revised)
-  elseif wrong > 0 then
+  local wrong, worst_error, worst_share, nonzero, informative, unjudged, ratio = check.tally(got, expected, tolerance)
+  local verdict = verdicts.passed()
+  if wrong > 0 then
     local lines, heat = require("opsh.verdict.mismatch").report(slot, got, expected, tolerance, origin)
     verdict = verdicts.failed("values", lines)
     verdict.heat = heat
   elseif nonzero or informative then
-    verdict.evidence[slot:match "^[^[]*"] = informative
-    local bias = tolerance.bound and require("opsh.verdict.bias").measure(got, expected, tolerance.bound)
+    add_evidence(verdict, slot, expectation, informative)
+    local bias = expectation.bias and require("opsh.verdict.bias").measure(got, expectation, ratio)
     verdict.biases = bias and { [got:dtype() .. " " .. slot] = { bias } } or nil
   end
   verdict.worst_error, verdict.tolerance_used = worst_error, worst_share
-  return verdict
+  verdict.judged, verdict.unjudged = got:numel() - unjudged, unjudged
+  local has_whole = wrong == 0 and expectation.tolerance.nmse and got:numel() > 0
+  return has_whole and judge_whole(verdict, slot, got, expectation) or verdict
 end
 
 ---@param slot string

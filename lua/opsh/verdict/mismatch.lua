@@ -29,13 +29,13 @@ end
 
 ---@param tolerance opsh.Tolerance
 ---@param flat integer
----@param expected number
+---@param got opsh.Tensor one element
+---@param expected opsh.Tensor likewise
 ---@return string
-local function allowed_text(tolerance, flat, expected)
-  local allowed = (tolerance.atol or 0) + (tolerance.rtol or 0) * math.abs(expected)
-  allowed = allowed + (expected == 0 and tolerance.zero_atol or 0)
-  allowed = allowed + (tolerance.bound and element(tolerance.bound, flat):get(0) or 0)
-  return ("%.2g"):format(allowed)
+local function allowed_text(tolerance, flat, got, expected)
+  local own = fields.merge(tolerance, { bound = tolerance.bound and element(tolerance.bound, flat) })
+  local gap = (got:to "float64" - expected:to "float64"):abs():get(0)
+  return ("%.2g"):format(gap / check.shares(got, expected, own):get(0))
 end
 
 ---@param got opsh.Tensor
@@ -56,7 +56,7 @@ local function row(got, expected, tolerance, flat)
     local ulps = check.ulps(a:get(0), b:get(0), got:dtype())
     cells[4] = (ulps < 1e7 and "%.0f" or "%.1e"):format(ulps)
     cells[5] = ("%.2g"):format(math.abs(a:get(0) - b:get(0)))
-    cells[6] = allowed_text(tolerance, flat, b:get(0))
+    cells[6] = allowed_text(tolerance, flat, a, b)
   elseif is_float then
     cells[4] = "-"
   end

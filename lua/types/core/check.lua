@@ -1,13 +1,14 @@
 ---@meta opsh.core.check
 
----Integers and bools match bit for bit, whatever this says. See src/verdict/compare.h.
+---See src/verdict/compare.h.
 ---@class opsh.Tolerance
 ---@field rule? "bits"|"exact"|"within" by default "within"
 ---@field bound? opsh.Tensor float64, one for each element
 ---@field rtol? number
 ---@field atol? number
+---@field ulps? number
+---@field nmse? number on the output as a whole; `tally` ignores it
 ---@field zero_atol? number
----@field derived? opsh.Derived where the bound comes from, if it can be refined
 
 local check = {}
 
@@ -19,6 +20,8 @@ local check = {}
 ---@return number worst_share
 ---@return boolean nonzero whether anything but zeros is expected
 ---@return boolean informative whether all zeros would have been wrong
+---@return integer unjudged
+---@return number? bias the least-squares ratio of the results to the expected values, less 1
 function check.tally(got, expected, tolerance) end
 
 ---Each element's error over its tolerance.
@@ -62,15 +65,15 @@ function check.jitter(source, amplitude, seed, spares_round_numbers) end
 ---@param mode "nearest"|"up"|"down"
 function check.round_toward(mode) end
 
----See src/tensor/differences.h.
+---See src/verdict/differences.h.
 ---@param model { base: opsh.Tensor, bound: opsh.Tensor, noise: opsh.Tensor, rounding: number, sum_unit: number }
 ---@param step number
 ---@param scale number
 ---@param is_dense boolean
 ---@param moved opsh.Tensor[] the outputs at four points
 ---@return opsh.Tensor slope
----@return opsh.Tensor slack
----@return number floor
+---@return opsh.Tensor allowances
+---@return number common
 ---@return number signal
 ---@return number truncation
 ---@return number roundoff
@@ -86,10 +89,10 @@ function check.differences(model, step, scale, is_dense, moved) end
 function check.screen(model, screening) end
 
 ---@param slope opsh.Tensor
----@param slack opsh.Tensor
+---@param allowances opsh.Tensor
 ---@param weights opsh.Tensor
 ---@return number sum
 ---@return number allowed
-function check.weigh(slope, slack, weights) end
+function check.weigh(slope, allowances, weights) end
 
 return check

@@ -11,7 +11,6 @@
 #include "native/trace.h"
 #include "sandbox/fp_state.h"
 #include "sandbox/watch.h"
-#include "tensor/noise.h"
 
 #include <dlfcn.h>
 #include <locale.h>
@@ -48,7 +47,6 @@ static void enter(lua_State *L, Function *function, void **arguments, void *resu
 {
     FpState before = fp_state_get();
     native_entries++;
-    noise_note_escape();
     if (watch_counts_calls) watch_beat();
     memcpy(watch->native_function, function->name, sizeof function->name);
     /* A user's code sees the locale that it sets; opsh keeps its own. */

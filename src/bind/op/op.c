@@ -7,7 +7,6 @@
 #include "op/registry.h"
 #include "op/vary.h"
 #include "sandbox/watch.h"
-#include "tensor/noise.h"
 
 #include <string.h>
 
@@ -19,7 +18,6 @@ static void run_kernel(lua_State *L, const Request *request, Kernel *kernel)
     Error error;
     if (watch_counts_calls) watch_beat();
     ++*(kernel == request->call.op->reference ? &reference_calls : &tuned_calls);
-    if (dtype_is_float(slot_dtype(request->call.op->outputs, request->call.dtype))) noise_note_escape();
     if (!request->on_array && !kernel(&request->call, &error))
         raise_op_error(L, request->call.op->name, &error);
 }

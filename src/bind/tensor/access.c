@@ -38,7 +38,6 @@ static int ptr(lua_State *L)
         raise_message(L, "offset %" PRId64 " lies outside a buffer of %" PRId64 " elements", offset,
                       tensor->numel);
     char *element = (char *)tensor->data + offset * dtype_size(tensor->dtype);
-    note_escape(tensor);
     push_view(L, 1, element, tensor->dtype, &(Shape){1, {tensor->numel - offset}});
     return 1;
 }
@@ -83,7 +82,6 @@ static int get(lua_State *L)
 {
     const Tensor *tensor = check_tensor(L, 1);
     int64_t position = check_position(L, &tensor->shape, lua_gettop(L) - 1);
-    note_escape(tensor);
     push_scalar(L, scalar_load(tensor->dtype, tensor->data, position));
     return 1;
 }
@@ -96,7 +94,6 @@ static int set(lua_State *L)
     int64_t position = check_position(L, &tensor->shape, last - 2);
     Error error;
     require_ok(L, store_element(L, last, tensor->dtype, tensor->data, position, &error), &error);
-    noise_note_arrival(tensor, position, 1);
     return 0;
 }
 

@@ -8,7 +8,6 @@
 static int bytes(lua_State *L)
 {
     const Tensor *tensor = check_tensor(L, 1);
-    note_escape(tensor);
     lua_pushlstring(L, tensor->data, tensor_bytes(tensor));
     return 1;
 }
@@ -37,11 +36,6 @@ static int from_bytes(lua_State *L)
     memcpy(tensor->data, lua_tostring(L, 1) + offset, (size_t)needed);
     if (dtype == DTYPE_BOOL) check_bools(L, tensor);
     return 1;
-}
-
-static void note_narrowing(const Tensor *source, DType dtype)
-{
-    if (dtype_is_float(dtype) && dtype_size(dtype) < dtype_size(source->dtype)) note_escape(source);
 }
 
 const Tensor *as_dtype(lua_State *L, int index, DType dtype)
@@ -73,7 +67,6 @@ Tensor *push_converted(lua_State *L, int index, DType dtype)
     index = lua_absindex(L, index);
     const Tensor *source = check_tensor(L, index);
     Tensor *result = push_tensor(L, dtype, &source->shape);
-    note_narrowing(source, dtype);
     Error error;
     require_ok(L, tensor_convert(result, source, &error), &error);
     share_lod(L, -1, index);
@@ -137,7 +130,6 @@ static int rounded(lua_State *L)
 {
     const Tensor *source = check_tensor(L, 1);
     DType dtype = check_float_dtype(L, 2);
-    note_narrowing(source, dtype);
     tensor_round(push_tensor(L, dtype, &source->shape), source);
     share_lod(L, -1, 1);
     return 1;

@@ -1,6 +1,5 @@
 /* Arithmetic, functions and comparisons, on tensors, nested lists and numbers. */
 #include "tensor/elementwise.h"
-#include "base/bits.h"
 #include "bind/tensor/parts.h"
 #include "tensor/layout.h"
 
@@ -50,15 +49,6 @@ static void convert_number(lua_State *L, Operands *operands, int k, DType dtype)
     operands->tensors[k] = &operands->numbers[k];
 }
 
-/* A kernel's constants are rounded too, which shows where a sum cancels, as in x - 0.485. */
-static void narrow_numbers(Operands *operands)
-{
-    for (int k = 0; k < operands->count; k++) {
-        if (operands->tensors[k] != &operands->numbers[k]) continue;
-        operands->elements[k] = bits_of_double(noise_narrow(double_of_bits(operands->elements[k])));
-    }
-}
-
 static void inherit_lod(lua_State *L, const Operands *operands, const Tensor *result)
 {
     for (int k = 0; k < operands->count; k++) {
@@ -99,7 +89,6 @@ Tensor *push_elementwise(lua_State *L, Operation operation, int first)
             require_ok(L, shape_broadcast(&shape, own, &error), &error);
         }
     }
-    if (noise_moves(dtype) && (operation == OP_ADD || operation == OP_SUBTRACT)) narrow_numbers(&operands);
     Tensor *result = push_tensor(L, operation_gives_bools(operation) ? DTYPE_BOOL : dtype, &shape);
     require_ok(L, tensor_elementwise(operation, dtype, result, operands.tensors, &error), &error);
     inherit_lod(L, &operands, result);

@@ -4,7 +4,6 @@
 #include "base/random.h"
 #include "bind/scalar.h"
 #include "bind/value.h"
-#include "tensor/noise.h"
 #include "tensor/operation.h"
 
 /* Each adds its functions to the module at `module`, and its methods to the table at `methods`. */
@@ -64,15 +63,6 @@ const Tensor *replace_with_bools(lua_State *L, int index);
 
 /* Pushes the result of an operation on the values from the positive index `first` on. */
 Tensor *push_elementwise(lua_State *L, Operation operation, int first);
-
-/* Pushes the magnitudes of the tensor at `index`, as float64. */
-Tensor *push_magnitudes(lua_State *L, int index);
-
-/* Counts an escape from Monte Carlo arithmetic if the elements are floats. */
-static inline void note_escape(const Tensor *tensor)
-{
-    if (dtype_is_float(tensor->dtype)) noise_note_escape();
-}
 
 /* Raises the error unless `ok`. */
 static inline void require_ok(lua_State *L, bool ok, const Error *error)

@@ -94,28 +94,6 @@ static DType dtype_of_sum(DType dtype)
     return dtype_info[dtype].kind == KIND_UNSIGNED ? DTYPE_UINT64 : DTYPE_INT64;
 }
 
-Tensor *push_magnitudes(lua_State *L, int index)
-{
-    push_converted(L, index, DTYPE_FLOAT64);
-    Tensor *magnitudes = to_tensor(L, -1);
-    double *values = magnitudes->data;
-    for (int64_t i = 0; i < magnitudes->numel; i++) values[i] = fabs(values[i]);
-    return magnitudes;
-}
-
-static void add_noise_of_sum(lua_State *L, const Reduction *reduction, Tensor *result, double divisor)
-{
-    if (!noise_moves(result->dtype)) {
-        noise_round(result);
-        return;
-    }
-    const Tensor *magnitudes = push_magnitudes(L, 1);
-    Tensor *spread = push_tensor(L, DTYPE_FLOAT64, &result->shape);
-    fold(L, OP_ADD, spread, magnitudes, reduction->span, 0);
-    noise_round_sum(result, spread->data, noise_of_sum(reduction->span.length) / divisor);
-    lua_pop(L, 2);
-}
-
 enum { SUM, MEAN };
 
 static int sum(lua_State *L)
@@ -131,7 +109,6 @@ static int sum(lua_State *L)
     fold(L, OP_ADD, result, reduction.source, reduction.span, 0);
     double divisor = mean ? (double)reduction.span.length : 1, *sums = result->data;
     for (int64_t i = 0; mean && i < result->numel; i++) sums[i] /= divisor;
-    if (dtype == DTYPE_FLOAT64) add_noise_of_sum(L, &reduction, result, divisor);
     return finish(L, &reduction, dtype);
 }
 
@@ -185,21 +162,6 @@ static int position_of_extreme(lua_State *L)
     return finish(L, &reduction, DTYPE_INT64);
 }
 
-static void add_noise_of_scan(lua_State *L, Tensor *result, Span span)
-{
-    if (!noise_moves(result->dtype)) {
-        noise_round(result);
-        return;
-    }
-    Tensor *magnitudes = push_magnitudes(L, 1);
-    Error error;
-    require_ok(L, tensor_scan(magnitudes, magnitudes, span, &error), &error);
-    double *spread = magnitudes->data;
-    for (int64_t i = 0; i < result->numel; i++) spread[i] *= noise_of_sum(i / span.inner % span.length + 1);
-    noise_round_sum(result, spread, 1);
-    lua_pop(L, 1);
-}
-
 static int cumsum(lua_State *L)
 {
     const Tensor *source = check_tensor(L, 1);
@@ -210,7 +172,6 @@ static int cumsum(lua_State *L)
         push_tensor(L, wide->dtype, axis == ALL_AXES ? &(Shape){1, {source->numel}} : &source->shape);
     Error error;
     require_ok(L, tensor_scan(result, wide, span_of(source, axis), &error), &error);
-    if (dtype == DTYPE_FLOAT64) add_noise_of_scan(L, result, span_of(source, axis));
     round_top(L, dtype);
     return 1;
 }

@@ -120,7 +120,6 @@ Tensor *push_from_table(lua_State *L, int index, DType dtype)
         read_list(L, &reader, 0);
         lua_pop(L, 1);
     }
-    noise_note_arrival(reader.tensor, 0, reader.tensor->numel);
     return reader.tensor;
 }
 
@@ -161,7 +160,6 @@ static int to_table(lua_State *L)
     for (int axis = 1; axis <= tensor->shape.rank; axis++)
         if (shape_product(&tensor->shape, 0, axis) > INT_MAX)
             raise_message(L, "shape %s is too large for tables", shape_text(&tensor->shape).text);
-    note_escape(tensor);
     int64_t next = 0;
     if (tensor->shape.rank == 0) {
         push_scalar(L, scalar_load(tensor->dtype, tensor->data, 0));

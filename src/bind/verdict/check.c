@@ -48,6 +48,7 @@ static Comparison read_comparison(lua_State *L)
     comparison.bound = optional_reals_field(L, 3, "bound", comparison.got->numel);
     comparison.rtol = number_field(L, 3, "rtol");
     comparison.atol = number_field(L, 3, "atol");
+    comparison.ulps = number_field(L, 3, "ulps");
     comparison.zero_atol = number_field(L, 3, "zero_atol");
     bool may_mix = comparison.rule == MATCH_WITHIN && dtype_is_float(comparison.got->dtype);
     if (comparison.got->numel != comparison.expected->numel ||
@@ -65,7 +66,10 @@ static int check_tally(lua_State *L)
     lua_pushnumber(L, tally.worst_share);
     lua_pushboolean(L, tally.nonzero > 0);
     lua_pushboolean(L, tally.informative > 0);
-    return 5;
+    lua_pushinteger(L, tally.unjudged);
+    if (tally.weight == 0) return 6;
+    lua_pushnumber(L, tally.excess / tally.weight);
+    return 7;
 }
 
 static int check_shares(lua_State *L)
@@ -167,9 +171,9 @@ static int check_differences(lua_State *L)
     }
     Shape shape = {1, {probe.count}};
     Slopes slopes = {.slope = push_tensor(L, DTYPE_FLOAT64, &shape)->data};
-    slopes.slack = push_tensor(L, DTYPE_FLOAT64, &shape)->data;
+    slopes.allowances = push_tensor(L, DTYPE_FLOAT64, &shape)->data;
     CHOOSE_TUNED(take_differences)(&probe, &slopes);
-    const double totals[] = {slopes.floor,      slopes.signal, slopes.truncation, slopes.roundoff,
+    const double totals[] = {slopes.common,     slopes.signal, slopes.truncation, slopes.roundoff,
                              slopes.negligible, slopes.unseen, slopes.length};
     for (int i = 0; i < COUNT_OF(totals); i++) lua_pushnumber(L, totals[i]);
     return 2 + COUNT_OF(totals);
@@ -204,7 +208,7 @@ static int check_screen(lua_State *L)
     set_number(L, "worst_share", found.worst_share);
     set_number(L, "clearest", found.clearest);
     set_number(L, "signal", found.signal);
-    set_number(L, "doubt", found.doubt);
+    set_number(L, "uncertainty", found.uncertainty);
     return 1;
 }
 

@@ -1,0 +1,182 @@
+-- The provider for a reference in tensor arithmetic. One trace gives each output's values and radii; outputs that are
+-- judged in different precisions get a trace each.
+
+local check = require "opsh.core.check"
+local elementwise = require "opsh.trace.elementwise"
+local fields = require "opsh.fields"
+local nodes = require "opsh.trace.node"
+local operands = require "opsh.trace.operands"
+local precisions = require "opsh.oracle.precision"
+local tensors = require "opsh.core.tensor"
+local trace = require "opsh.trace"
+local user = require "opsh.op.user"
+local values = require "opsh.values"
+
+---@type opsh.Provider
+local traced = { evaluate = user.evaluate, has_gradient = true, spreads_nan = true }
+
+---An exact sum of more terms than this is held to half a step of its grid, so that it cannot lose a single term.
+local LONG_SUM = 64
+---A plain run of the reference may differ from its trace by this much more than the bound.
+local PLAIN_RUN_RTOL = 1e-9
+
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param attrs opsh.Attrs
+---@return opsh.Values what the reference returned
+local function run_reference(call, kernel, attrs)
+  local inputs = {}
+  for name, input in pairs(user.all_inputs(call)) do
+    local node, target = values.is_float(input) and trace.input(input), kernel.rounds and kernel.rounds[name]
+    node = target and require("opsh.oracle.rounds").traced(node, target) or node
+    inputs[name] = node and trace.present(node) or input:copy()
+  end
+  return trace.call(user.run, call.op, inputs, attrs, call.outputs)
+end
+
+---An exact result is bounded by the rounding of its largest terms alone, however many they are.
+---@param node opsh.Node
+---@return opsh.Node
+local function tightened(node)
+  if not (node.is_exact and node.quantum and nodes.force(node).radius) then
+    return node
+  end
+  local most = nodes.state.precision.arithmetic * node.magnitude
+  most = node.terms > LONG_SUM and math.min(most, node.quantum / 2) or most
+  return nodes.computed({}, node.value, node.radius:minimum(most))
+end
+
+---@param node opsh.Node
+---@param dtype string in which the kernel stores it
+---@return opsh.Node
+local function as_stored(node, dtype)
+  local stored = values.DTYPES[dtype]
+  if not node.varies then
+    -- It may come from a loop over integer inputs, whose roundings no trace sees.
+    node = elementwise.widen(tightened(node), nodes.state.precision.function_error, 0)
+  elseif node.is_exact and not nodes.force(node).radius then
+    return node
+  end
+  return nodes.force(elementwise.widen(tightened(node), stored.unit, precisions.underflow(stored)))
+end
+
+---@param answer opsh.Answer gains the output
+---@param call opsh.Call
+---@param name string
+---@param result any
+local function add_output(answer, call, name, result)
+  local planned, initial = call.outputs[name], call.initial and call.initial[name]
+  local node = trace.output(result, planned:shape())
+  local value, bound
+  if values.is_float(planned) then
+    node = as_stored(initial and elementwise.add(node, nodes.given(initial)) or node, planned:dtype())
+    value, bound = node.value, node.radius
+  else
+    node = operands.convert(node, planned:dtype())
+    value, bound = operands.plain(node), nodes.uncertainty(node)
+    value = initial and value + initial or value
+  end
+  -- Where a gradient is not finite there is no derivative, and kernels differ.
+  if call.op.forward and not value:isfinite():all() then
+    bound = tensors.where(value:isfinite(), bound or 0.0, math.huge)
+  end
+  answer.values[name], answer.tolerances[name] = value, { bound = bound }
+end
+
+---A kernel rounds its floating attributes, and what the reference works out from them in Lua, such as 1 - beta, may
+---move much further. A trace with one attribute moved shows how far.
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param state opsh.TraceState of a first trace
+---@return number[]? radii for each of its constants; nil if none needs more than its own rounding
+local function find_constant_radii(call, kernel, state)
+  local precision, inexact, is_attribute, radii = state.precision, {}, {}, nil
+  local function is_rounded(number)
+    return math.type(number) == "float" and tensors.rounded(tensors.full({}, number), "float32"):get() ~= number
+  end
+  for _, name in ipairs(fields.sorted_keys(call.attrs)) do
+    if is_rounded(call.attrs[name]) and call.attrs[name] == call.attrs[name] then
+      table.insert(inexact, name)
+      is_attribute[call.attrs[name]] = true
+    end
+  end
+  local has_derived = false
+  for _, number in ipairs(inexact[1] and state.constants or {}) do
+    has_derived = has_derived or not is_attribute[number] and is_rounded(number)
+  end
+  for _, name in ipairs(has_derived and inexact or {}) do
+    local moved, attrs = { precision = precision }, call.op:with_defaults(call.attrs)
+    attrs[name] = attrs[name] * (1 - precision.term)
+    local is_alike = trace.run(moved, run_reference, call, kernel, attrs) and #moved.constants == #state.constants
+    for i, number in ipairs(is_alike and state.constants or {}) do
+      local distance = math.abs(moved.constants[i] - number)
+      if distance > 2 * precision.term * math.abs(number) then
+        radii = radii or {}
+        radii[i] = (radii[i] or 0) + distance
+      end
+    end
+  end
+  return radii
+end
+
+---@param answer opsh.Answer
+---@param call opsh.Call
+---@param names string[]
+---@return boolean
+local function agrees_with_plain_run(answer, call, names)
+  local plain = user.evaluate(call, call.inputs)
+  for _, name in ipairs(names) do
+    local value = answer.values[name]
+    local expected = call.initial and call.initial[name] and plain[name] + call.initial[name] or plain[name]
+    local tolerance = { bound = answer.tolerances[name].bound, rtol = values.is_float(value) and PLAIN_RUN_RTOL or 0 }
+    if check.tally(values.widen(value), expected, tolerance) > 0 then
+      return false
+    end
+  end
+  return true
+end
+
+---@param answer opsh.Answer gains the outputs
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param names string[] of the outputs that are judged in one precision
+---@param state table the trace's settings
+---@return boolean is_traced
+local function add_outputs(answer, call, kernel, names, state)
+  local settings = fields.merge(state)
+  local ok = trace.run(state, function()
+    local results = run_reference(call, kernel, call.op:with_defaults(call.attrs))
+    settings.constant_radii = not state.constant_radii and find_constant_radii(call, kernel, state) or nil
+    for _, name in ipairs(settings.constant_radii and {} or names) do
+      add_output(answer, call, name, results[name])
+    end
+  end)
+  if ok and settings.constant_radii then
+    return add_outputs(answer, call, kernel, names, settings)
+  end
+  for _, name in ipairs(names) do
+    answer.biases[name] = not (state.amplifies_constants or state.constant_radii) and state.precision.bias or nil
+  end
+  answer.has_kinks = answer.has_kinks or state.has_kinks
+  answer.overrides_slopes = answer.overrides_slopes or state.overrides_slopes
+  -- A gradient's forward call has been checked already; and under `rounds` a plain run has other inputs.
+  local is_checked = not state.needs_check or call.origin or kernel.rounds
+  return ok and (is_checked or agrees_with_plain_run(answer, call, names)) and true
+end
+
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param options opsh.OracleOptions
+---@return opsh.Answer?
+function traced.answer(call, kernel, options)
+  local answer = { values = {}, tolerances = {}, biases = {} }
+  for dtype, names in pairs(precisions.group_outputs(call, kernel)) do
+    local state = { precision = precisions.new(dtype, kernel), splits_ties = options.splits_ties }
+    if not add_outputs(answer, call, kernel, names, state) then
+      return nil
+    end
+  end
+  return answer
+end
+
+return traced

@@ -1,0 +1,348 @@
+-- Elementwise steps of a trace. Their radii are computed in C (src/oracle/radii.h); here each step gets what can be
+-- known without its elements: whether it is exact, how many terms it sums, and how low it can be.
+
+local nodes = require "opsh.trace.node"
+local tensors = require "opsh.core.tensor"
+
+local elementwise = {}
+
+---A longer chain is cut, to fit a program's registers.
+local MOST_STEPS = 14
+---A constant is amplified if its radius is this many times that of one rounding.
+local AMPLIFIED = 8
+
+---@param a integer[]
+---@param b integer[]
+---@return integer[]
+local function broadcast(a, b)
+  if #a < #b then
+    a, b = b, a
+  end
+  local shape, offset = a, #a - #b
+  for axis, size in ipairs(b) do
+    local other = a[offset + axis]
+    if size ~= other and size ~= 1 then
+      assert(other == 1, "the shapes do not broadcast")
+      shape = shape == a and table.move(a, 1, #a, 1, {}) or shape
+      shape[offset + axis] = size
+    end
+  end
+  return shape
+end
+
+---@param constant opsh.Node one that does not vary
+local function note_amplified(constant)
+  local state = nodes.state
+  if not (state.amplifies_constants or constant.rule == "load") and nodes.uncertainty(constant) then
+    local ordinary = nodes.reals(constant):abs() * (AMPLIFIED * state.precision.function_error)
+    state.amplifies_constants = constant.radius:gt(ordinary):any()
+  end
+end
+
+---@param node table with its rule, parameters and operands
+---@return opsh.Node
+local function step(node)
+  local shape = node[1].shape
+  for i = 2, #node do
+    shape = broadcast(shape, node[i].shape)
+  end
+  nodes.new(node, shape)
+  node.steps = 1
+  for _, operand in ipairs(node) do
+    if node.varies and not operand.varies then
+      note_amplified(operand)
+    end
+    -- One that is broadcast would be computed again for each repeat.
+    if operand.steps > 0 and (operand.steps > MOST_STEPS or operand.numel < node.numel) then
+      nodes.force(operand)
+    end
+    node.steps = node.steps + operand.steps
+  end
+  return node
+end
+
+---@param x opsh.Node
+---@return opsh.Node x as a step that jumps sees it
+local function for_jump(x)
+  return x.is_exact and (x.radius or x.steps > 0) and step { x, rule = "certain" } or x
+end
+
+---@param x opsh.Node
+---@param relative number
+---@param absolute number
+---@return opsh.Node x with more radius
+function elementwise.widen(x, relative, absolute)
+  return step { x, rule = "widen", p = relative, q = absolute }
+end
+
+---@param x opsh.Node
+---@param sum opsh.Node
+---@return number the terms that x brings to the sum; a kernel does not add into what it broadcasts
+local function terms_in(x, sum)
+  return x.numel == sum.numel and x.terms or 1
+end
+
+---@param sum opsh.Node
+---@param x opsh.Node
+---@param other opsh.Node
+local function note_exponential(sum, x, other)
+  local exponential = x.exponential
+  if exponential and other.constant then
+    exponential.node.absorbed = math.max(exponential.node.absorbed or 0, math.abs(other.constant / exponential.factor))
+    sum.one_plus = sum.rule == "add" and other.constant == 1 and exponential.node == x and x or nil
+  end
+end
+
+---Adding to a sum joins it: a kernel's accumulator may start at either side, which then meets every rounding of the
+---other side's terms.
+---@param rule "add"|"subtract"
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Node
+local function join(rule, a, b)
+  local sum, precision = step { a, b, rule = rule }, nodes.state.precision
+  local terms_a, terms_b = terms_in(a, sum), terms_in(b, sum)
+  sum.p = precision.arithmetic + (terms_b - 1) * precision.sum_unit
+  sum.q = precision.arithmetic + (terms_a - 1) * precision.sum_unit
+  sum.terms = terms_a + terms_b
+  if a.is_exact and b.is_exact and nodes.has_grid(a) and nodes.has_grid(b) then
+    nodes.set_grid(sum, math.min(a.quantum, b.quantum), a.magnitude + b.magnitude)
+  end
+  note_exponential(sum, a, b)
+  note_exponential(sum, b, a)
+  return sum
+end
+
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Node
+function elementwise.add(a, b)
+  local sum = join("add", a, b)
+  if a.lowest >= 0 and b.lowest >= 0 then
+    sum.lowest = math.max(a.lowest, b.lowest)
+  end
+  return sum
+end
+
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Node
+function elementwise.subtract(a, b)
+  local difference = join("subtract", a, b)
+  return b.maximum_of == a and step { difference, b.cap, rule = "cap" } or difference
+end
+
+---@param x opsh.Node
+---@return boolean
+local function is_power_of_two(x)
+  return x.constant ~= nil and x.quantum ~= nil and x.quantum == x.magnitude
+end
+
+---A factor scales the terms of a sum, if it is given or shared by many elements.
+---@param product opsh.Node
+---@param x opsh.Node
+---@param factor opsh.Node
+local function scale_terms(product, x, factor)
+  if factor.is_exact or factor.numel < product.numel or not factor.varies then
+    product.terms = math.max(product.terms, terms_in(x, product))
+  end
+  if x.exponential and factor.constant and factor.constant ~= 0 and product.rule == "multiply" then
+    product.exponential =
+      { node = x.exponential.node, of = x.exponential.of, factor = x.exponential.factor * factor.constant }
+  end
+end
+
+---@param a opsh.Node
+---@param b opsh.Node
+---@param masking? integer see RULE_MULTIPLY
+---@return opsh.Node
+function elementwise.multiply(a, b, masking)
+  local product = step { a, b, rule = "multiply", p = masking }
+  scale_terms(product, a, b)
+  scale_terms(product, b, a)
+  if a == b or (a.lowest >= 0 and b.lowest >= 0) then
+    product.lowest = 0
+  end
+  if a.is_exact and b.is_exact then
+    product.is_exact = is_power_of_two(a) or is_power_of_two(b)
+    if nodes.has_grid(a) and nodes.has_grid(b) and a.magnitude > 0 and b.magnitude > 0 then
+      nodes.set_grid(product, a.quantum * b.quantum, a.magnitude * b.magnitude)
+    end
+  end
+  return product
+end
+
+---@param x opsh.Node
+---@return opsh.Node
+function elementwise.negate(x)
+  local negated = nodes.pick_from(step { x, rule = "negate" }, { x })
+  negated.lowest = -math.huge
+  return negated
+end
+
+---1 / (1 + exp(-x)) has forms that never overflow, and one by tanh. So it is a function in its own right.
+---@param a opsh.Node
+---@param exponential opsh.Node
+---@return opsh.Node a / (1 + exponential)
+local function over_one_plus(a, exponential)
+  local exponent = exponential.exponential.of
+  if a == exponential then
+    return step { exponent, rule = "logistic", lowest = 0 }
+  end
+  local logistic = step { elementwise.negate(exponent), rule = "logistic", lowest = 0 }
+  return a.constant == 1 and logistic or elementwise.multiply(a, logistic)
+end
+
+---@param a opsh.Node
+---@param b opsh.Node
+---@param masking? integer see RULE_DIVIDE
+---@return opsh.Node
+function elementwise.divide(a, b, masking)
+  if b.one_plus and not masking then
+    return over_one_plus(a, b.one_plus)
+  end
+  local quotient = step { a, b, rule = "divide", p = masking, q = b.lowest }
+  scale_terms(quotient, a, b)
+  if a.lowest >= 0 and b.lowest >= 0 then
+    quotient.lowest = 0
+  end
+  -- The quotient of a longer sum may be a running mean, which divides by every count on the way.
+  if a.is_exact and is_power_of_two(b) and a.terms <= 2 then
+    quotient.is_exact = true
+    if nodes.has_grid(a) then
+      nodes.set_grid(quotient, a.quantum / b.magnitude, a.magnitude / b.magnitude)
+    end
+  end
+  return quotient
+end
+
+---@param rule string
+---@param x opsh.Node
+---@return opsh.Node
+function elementwise.apply(rule, x)
+  local result = step { x, rule = rule, q = x.lowest }
+  if rule == "exp" then
+    result.lowest, result.exponential = 0, { node = result, of = x, factor = 1 }
+  elseif rule == "sqrt" then
+    result.lowest = math.sqrt(math.max(x.lowest, 0)) / 2
+  elseif rule == "log1p" then
+    result.lowest = x.lowest >= 0 and 0 or -math.huge
+    note_exponential(result, x, nodes.constant(1))
+  end
+  return result
+end
+
+---@param x opsh.Node
+---@param exponent integer positive
+---@return opsh.Node
+local function whole_power(x, exponent)
+  if exponent == 1 then
+    return x
+  end
+  local half = whole_power(x, exponent // 2)
+  local square = elementwise.multiply(half, half)
+  return exponent % 2 == 0 and square or elementwise.multiply(square, x)
+end
+
+local MOST_MULTIPLIED = 4
+
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Node
+function elementwise.power(a, b)
+  local size = b.constant and math.abs(b.constant)
+  local whole = size and size >= 1 and size <= MOST_MULTIPLIED and math.tointeger(size)
+  if not (whole or size == 0.5) then
+    return step { a, for_jump(b), rule = "power", lowest = a.lowest >= 0 and 0 or nil }
+  end
+  local power = whole and whole_power(a, whole) or elementwise.apply("sqrt", a)
+  return b.constant > 0 and power or elementwise.divide(nodes.constant(1), power)
+end
+
+---@param x opsh.Node
+---@return opsh.Node
+function elementwise.abs(x)
+  local size = nodes.pick_from(step { x, rule = "abs" }, { x })
+  size.lowest, size.terms = math.max(x.lowest, 0), 1
+  return size
+end
+
+---@param rule "maximum"|"minimum"
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Node
+function elementwise.extreme(rule, a, b)
+  local extreme = nodes.pick_from(step { a, b, rule = rule }, { a, b })
+  extreme.terms = 1
+  if rule == "maximum" then
+    extreme.lowest = math.max(a.lowest, b.lowest)
+  end
+  return extreme
+end
+
+---@param mask opsh.Node
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Node
+function elementwise.where(mask, a, b)
+  local chosen = nodes.pick_from(step { mask, a, b, rule = "where" }, { a, b })
+  if nodes.uncertainty(mask) then
+    chosen.is_exact, chosen.quantum = nil, nil
+  end
+  -- A maximum is often guarded against a wholly masked row.
+  local guarded = a.constant and b or b.constant and a
+  if guarded and guarded.numel == chosen.numel then
+    chosen.maximum_of, chosen.cap = guarded.maximum_of, guarded.cap
+  end
+  return chosen
+end
+
+---@param x opsh.Node
+---@return boolean whether a gradient may take either side where x is exactly at a kink
+local function has_open_ties(x)
+  return x.varies and nodes.state.is_gradient and not nodes.state.splits_ties or false
+end
+
+---A step that jumps is computed at once, since it is exact unless some element is near a jump. It has no slope.
+---@param rule string
+---@param a opsh.Node
+---@param b? opsh.Node
+---@param has_kink? boolean the result steers a gradient
+---@return opsh.Node
+function elementwise.jump(rule, a, b, has_kink)
+  local is_open = has_kink and (has_open_ties(a) or b and has_open_ties(b))
+  local node = nodes.force(step { for_jump(a), b and for_jump(b), rule = rule, p = is_open and 1 or 0 })
+  nodes.release_operands(node)
+  nodes.state.has_kinks = nodes.state.has_kinks or is_open and node.radius ~= nil
+  node.is_exact = not node.radius
+  node.is_unscanned = node.is_exact
+  return node
+end
+
+---Rounds to a narrower floating dtype, as the reference asks. The slope passes through.
+---@param x opsh.Node
+---@param dtype string
+---@return opsh.Node
+function elementwise.round_to(x, dtype)
+  local value, radii = nodes.reals(x), nodes.uncertainty(x)
+  local rounded = tensors.rounded(value, dtype)
+  nodes.state.overrides_slopes = nodes.state.overrides_slopes or x.varies
+  if radii then
+    local function move(sign)
+      return (tensors.rounded(value + radii * sign, dtype):to "float64" - rounded):abs()
+    end
+    local reach = move(1):maximum(move(-1))
+    radii = tensors.where(reach:isnan(), tensors.where(radii:eq(0), 0, math.huge), reach)
+    radii = radii:ne(0):any() and radii or nil
+  end
+  local node = { x, dtype = dtype, is_exact = not radii, is_unscanned = not radii, adjoint = elementwise.identity }
+  return nodes.computed(node, rounded, radii)
+end
+
+---@param x opsh.Node
+---@return opsh.Node
+function elementwise.identity(x)
+  return x
+end
+
+return elementwise

@@ -1,0 +1,278 @@
+-- Sums and matrix products in a trace. Their radius allows for any order of the terms: see src/oracle/sums.h.
+
+local elementwise = require "opsh.trace.elementwise"
+local moves = require "opsh.trace.moves"
+local nodes = require "opsh.trace.node"
+local radius = require "opsh.core.radius"
+local tensors = require "opsh.core.tensor"
+
+local sums = {}
+
+---A running mean rounds at a term of 0 too. Those roundings add like a random walk, of this many deviations.
+local RUNNING_DEVIATIONS = 4
+---In a matrix product, this many multiplications cost as much as one elementwise step.
+local MULTIPLICATIONS_PER_STEP = 32
+
+---@param x opsh.Node
+---@param shape integer[]
+---@return opsh.Node
+function sums.broadcast_to(x, shape)
+  local old = x.shape
+  return moves.apply(x, "broadcast_to", function(g)
+    return sums.reduce_to(g, old)
+  end, shape)
+end
+
+---@param sum opsh.Node
+---@param x opsh.Node its terms
+---@param count number of them
+---@param magnitude number the largest sum of their magnitudes
+---@return opsh.Node sum
+function sums.describe(sum, x, count, magnitude)
+  sum.terms, sum.lowest = math.max(count, 1) * x.terms, x.lowest >= 0 and 0 or -math.huge
+  if x.is_exact and nodes.has_grid(x) then
+    nodes.set_grid(sum, x.quantum, magnitude)
+  end
+  return sum
+end
+
+---@param x opsh.Node
+---@param axis integer
+---@param extra? number more additions than there are nonzero terms
+---@return opsh.Node with that axis of size 1
+local function sum_along(x, axis, extra)
+  local terms, shape = nodes.reals(x), x.shape
+  local value = terms:sum(axis, true)
+  local summation = { terms = terms, radii = x.radius, axis = axis, nested = x.terms, extra = extra }
+  local radii, magnitude = radius.along_axis(value, summation, nodes.state.precision)
+  local function adjoint(g)
+    return sums.broadcast_to(g, shape)
+  end
+  return sums.describe(nodes.computed({ x, adjoint = adjoint }, value, radii), x, shape[axis + 1], magnitude)
+end
+
+---Applies a reduction along one axis to several, by first bringing them together.
+---@param x opsh.Node
+---@param axes integer|integer[]|nil
+---@param keep? boolean
+---@param reduce fun(x: opsh.Node, axis: integer): opsh.Node keeps the axis
+---@return opsh.Node
+function sums.over_axes(x, axes, keep, reduce)
+  if type(axes) == "number" and keep then
+    return reduce(x, moves.axis(x, axes))
+  end
+  local is_reduced, order, shape, length, first = {}, {}, {}, 1, nil
+  for _, axis in ipairs(type(axes) == "table" and axes or { axes }) do
+    assert(not is_reduced[moves.axis(x, axis)], "an axis is repeated")
+    is_reduced[moves.axis(x, axis)] = true
+  end
+  local outer, inner, is_adjacent, reduced = 1, 1, true, {}
+  for position, size in ipairs(x.shape) do
+    local axis = position - 1
+    if axes == nil or is_reduced[axis] then
+      first, length = first or axis, length * size
+      is_adjacent = is_adjacent and axis == first + #reduced
+      table.insert(reduced, axis)
+      if keep then
+        table.insert(shape, 1)
+      end
+    else
+      outer, inner = first and outer or outer * size, first and inner * size or inner
+      table.insert(order, axis)
+      table.insert(shape, size)
+    end
+  end
+  if not is_adjacent then
+    x, outer, inner = moves.permute(x, table.move(reduced, 1, #reduced, #order + 1, order)), outer * inner, 1
+  end
+  return moves.reshape(reduce(moves.reshape(x, { outer, length, inner }), 1), shape)
+end
+
+---@param x opsh.Node
+---@param axes integer|integer[]|nil
+---@param keep? boolean
+---@return opsh.Node
+function sums.sum(x, axes, keep)
+  return sums.over_axes(x, axes, keep, sum_along)
+end
+
+---@param x opsh.Node
+---@param axis integer
+---@return opsh.Node
+local function mean_along(x, axis)
+  local count = x.shape[axis + 1]
+  local sum = sum_along(x, axis, count > 1 and RUNNING_DEVIATIONS * math.sqrt(count) or 0)
+  local divisor = nodes.new({ rule = "load", p = count, lowest = count }, {})
+  return elementwise.divide(sum, divisor)
+end
+
+---@param x opsh.Node
+---@param axes integer|integer[]|nil
+---@param keep? boolean
+---@return opsh.Node
+function sums.mean(x, axes, keep)
+  return sums.over_axes(x, axes, keep, mean_along)
+end
+
+---Adds up a gradient over the axes along which its operand was broadcast.
+---@param g opsh.Node
+---@param shape integer[]
+---@return opsh.Node
+function sums.reduce_to(g, shape)
+  local axes, offset = {}, #g.shape - #shape
+  for position, size in ipairs(g.shape) do
+    if size ~= (shape[position - offset] or 1) then
+      table.insert(axes, position - 1)
+    end
+  end
+  g = #axes > 0 and sums.sum(g, #axes == 1 and axes[1] or axes, true) or g
+  return offset > 0 and moves.reshape(g, shape) or g
+end
+
+---@param x opsh.Node
+---@param axis? integer
+---@return opsh.Node
+function sums.cumsum(x, axis)
+  if not axis then
+    return sums.cumsum(moves.reshape(x, { x.numel }), 0)
+  end
+  axis = moves.axis(x, axis)
+  local terms = nodes.reals(x)
+  local value = terms:cumsum(axis)
+  local summation = { terms = terms, radii = x.radius, axis = axis, nested = x.terms, is_running = true }
+  local radii, magnitude = radius.along_axis(value, summation, nodes.state.precision)
+  local function adjoint(g)
+    return moves.flip(sums.cumsum(moves.flip(g, axis), axis), axis)
+  end
+  return sums.describe(nodes.computed({ x, adjoint = adjoint }, value, radii), x, x.shape[axis + 1], magnitude)
+end
+
+---One side of a matrix product, as its bound needs it.
+---@class opsh.Factor
+---@field sizes opsh.Tensor finite
+---@field radii? opsh.Tensor finite
+---@field is_lost? opsh.Tensor the rows or columns that have an unjudged or overflowed element
+---@field totals opsh.Tensor of the sizes along the summed axis
+---@field counts opsh.Tensor of the nonzero elements along it
+---@field is_finite boolean
+
+---@param x opsh.Node
+---@param axis integer the summed one
+---@return opsh.Factor
+local function factor_of(x, axis)
+  local sizes, radii = nodes.reals(x):abs(), x.radius
+  local factor = { totals = sizes:sum(axis, true), counts = sizes:ne(0):sum(axis, true) }
+  factor.is_finite = factor.totals:isfinite():all()
+  if not factor.is_finite then
+    sizes = tensors.where(sizes:isfinite(), sizes, 0)
+    factor.totals = sizes:sum(axis, true)
+  end
+  -- A kernel may add up one side before it divides by the other's total, as attention does.
+  local is_lost = (radii and factor.totals + radii:sum(axis, true) or factor.totals):gt(nodes.state.precision.largest)
+  factor.is_lost = is_lost:any() and is_lost or nil
+  factor.sizes, factor.radii = sizes, radii and (factor.is_lost and tensors.where(is_lost, 0, radii) or radii)
+  return factor
+end
+
+---What the factors' radii can do to their product.
+---@param left opsh.Factor
+---@param right opsh.Factor
+---@return opsh.Tensor?
+local function inherited_radius(left, right)
+  local from_left = left.radii and left.radii:matmul(right.radii and right.sizes + right.radii or right.sizes)
+  local from_right = right.radii and left.sizes:matmul(right.radii)
+  return from_left and from_right and from_left + from_right or from_left or from_right
+end
+
+---Winograd's method and an FFT multiply elements that the product itself never pairs.
+---@param left opsh.Factor
+---@param right opsh.Factor
+---@return number
+local function largest_pairing(left, right)
+  return math.min(left.totals:max() * right.sizes:max(), left.sizes:max() * right.totals:max())
+end
+
+---@param value opsh.Tensor not empty
+---@param left opsh.Factor
+---@param right opsh.Factor
+---@return opsh.Tensor radii
+---@return number magnitude
+local function product_radius(value, left, right)
+  local precision, magnitudes = nodes.state.precision, left.sizes:matmul(right.sizes)
+  local magnitude, inherited = magnitudes:max(), inherited_radius(left, right)
+  local totals = { magnitudes = magnitudes, radii = inherited }
+  totals.count = math.min(left.counts:max(), right.counts:max())
+  local radii = radius.of_totals(value, totals, precision)
+  -- A small element may underflow when a factor is folded into it, and then meet a large one.
+  local more = precision.wide_underflow * math.max(left.totals:max(), right.totals:max())
+  if precision.is_normwise then
+    radii = radii + (more + precision.term * largest_pairing(left, right))
+  elseif more > precision.wide_underflow * totals.count then
+    radii = radii + radii:ne(0) * more
+  end
+  for _, factor in ipairs { left, right } do
+    radii = factor.is_lost and tensors.where(factor.is_lost, math.huge, radii) or radii
+  end
+  -- Infinity times a number whose sign is not sure may be anything.
+  if inherited and not (left.is_finite and right.is_finite) then
+    radii = tensors.where(value:isfinite(), radii, math.huge)
+  end
+  return radii, magnitude
+end
+
+---@param a opsh.Node of rank 2 or more
+---@param b opsh.Node likewise
+---@return opsh.Node
+local function multiply_matrices(a, b)
+  local length = a.shape[#a.shape]
+  nodes.charge(
+    a.numel
+      + b.numel
+      + math.max(a.numel * b.shape[#b.shape], b.numel * a.shape[#a.shape - 1]) // MULTIPLICATIONS_PER_STEP
+  )
+  local value, radii, magnitude = nodes.reals(a):matmul(nodes.reals(b)), nil, 0
+  if value:numel() > 0 and length > 0 then
+    radii, magnitude = product_radius(value, factor_of(a, -1), factor_of(b, -2))
+  end
+  local function adjoint(g, operand)
+    local gradient = operand == 1 and multiply_matrices(g, moves.transpose(b))
+      or multiply_matrices(moves.transpose(a), g)
+    return sums.reduce_to(gradient, (operand == 1 and a or b).shape)
+  end
+  local product = nodes.computed({ a, b, adjoint = adjoint, terms = math.max(length, 1) }, value, radii)
+  product.lowest = a.lowest >= 0 and b.lowest >= 0 and 0 or -math.huge
+  if
+    a.is_exact
+    and b.is_exact
+    and not nodes.state.precision.is_normwise
+    and nodes.has_grid(a)
+    and nodes.has_grid(b)
+  then
+    nodes.set_grid(product, a.quantum * b.quantum, magnitude)
+  end
+  return product
+end
+
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Node
+function sums.matmul(a, b)
+  local is_row, is_column = #a.shape == 1, #b.shape == 1
+  if not (is_row or is_column) then
+    return multiply_matrices(a, b)
+  end
+  local product = multiply_matrices(
+    is_row and moves.reshape(a, { 1, a.numel }) or a,
+    is_column and moves.reshape(b, { b.numel, 1 }) or b
+  )
+  local shape = table.move(product.shape, 1, #product.shape, 1, {})
+  if is_row then
+    table.remove(shape, #shape - 1)
+  end
+  if is_column then
+    table.remove(shape)
+  end
+  return moves.reshape(product, shape)
+end
+
+return sums
