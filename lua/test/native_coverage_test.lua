@@ -89,7 +89,11 @@ int f(long n, int mode) {
       }
       void set(int m, float *table) { mode += m; table[1] *= 2; kept = table; }
       struct plan *create(void) { struct plan *p = malloc(sizeof *p); p->step = step; return p; }
-      void destroy(struct plan *p) { free(p); }
+      void destroy(struct plan *p) {
+        if (!p)
+          abort();
+        free(p);
+      }
       int run(struct plan *p) { return p->step(); }]]
     local spec = [[
       local lib, coverage = native.load "k.c", require "opsh.native.coverage"
@@ -106,6 +110,20 @@ int f(long n, int mode) {
         assert(#coverage.lines(seen).files[1].missed == 0)
       end)]]
     expect(0, { "1 passed" }, run({ ["k.c"] = source, ["s.lua"] = spec }, "", "s.lua"))
+  end)
+
+  it("counts no line of code that the linker discarded", function()
+    local files = {
+      ["k.c"] = "volatile int v; static __attribute__((used)) void dead(void) {\n"
+        .. ("v++;\n"):rep(2000)
+        .. "}\nint f(void) { return v; }",
+      ["s.lua"] = [[
+        local c, coverage = native.load("k.c", { cflags = "-Wl,--gc-sections" }), require "opsh.native.coverage"
+        local seen = {}
+        assert(coverage.start()) c.f() coverage.take(seen)
+        print("total " .. coverage.lines(seen).total .. ".")]],
+    }
+    expect(0, { "total 1." }, run(files, "", "run s.lua"))
   end)
 
   it("records threads, and is optimised if it must be", function()

@@ -125,10 +125,16 @@ for _, compilers in ipairs(COMPILERS) do
     it("a list of sources may mix C and C++", function()
       run(
         {
-          ["a.c"] = "#define N 1\nenum { SAME = 1, OWN = 2 }; int from_c(int x) { return x + 1; }",
+          ["a.c"] = [[
+          #define N 1
+          #define TWO (N + N)
+          enum { SAME = 1, OWN = 2 };
+          extern __attribute__((visibility("hidden"))) int one;
+          int from_c(int x) { return x + one; }]],
           ["b.cpp"] = [[
           #define N 2
           enum { SAME = 1, OWN = 3 };
+          int one = 1;
           namespace ns {
             enum class Mode : unsigned char { FAST = 255 };
             struct Base { int a; static int count; };
@@ -143,7 +149,7 @@ for _, compilers in ipairs(COMPILERS) do
         },
         [[
         local c = native.load({ "a.c", "b.cpp" }, { cflags = "-std=c11 -std=c++17 -Wall -Werror" })
-        assert(c.both({ a = 1, b = 2, mode = c.FAST }, { a = 1000 }) == 1259 and c.SAME == 1)
+        assert(c.both({ a = 1, b = 2, mode = c.FAST }, { a = 1000 }) == 1259 and c.SAME == 1 and c.TWO == 2)
         c.nothing()
         refused("cannot be passed by value", index, c, "owning")
         refused('C++ without extern "C"', index, c, "mangled")

@@ -9,7 +9,15 @@ local units = require "opsh.native.unit"
 
 local compile = {}
 
-local NAMES_NO_INPUT = { "^%-[DUIOfgmw]", "^%-W[^l]", "^%-std=", "^%-pthread$", "^%-lm$", "^%-Wl,%-%-emit%-relocs$" }
+local NAMES_NO_INPUT = {
+  "^%-[DUIOfgmw]",
+  "^%-W[^l]",
+  "^%-std=",
+  "^%-pthread$",
+  "^%-lm$",
+  "^%-Wl,%-%-emit%-relocs$",
+  "^%-Wl,%-%-section%-start=[^,]*$",
+}
 ---Any other may be a script that adds inputs of its own.
 local STOCK_DRIVERS = " cc gcc clang c++ g++ clang++ "
 local MOST_NAMED = 12

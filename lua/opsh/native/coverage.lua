@@ -15,6 +15,10 @@ local LEVELS = { "-O0", "-Og", "-O2" }
 local TRACING = "-w -fno-lto -fno-sanitize=all -fplt -fno-optimize-sibling-calls -ffunction-sections -Wl,--emit-relocs "
   .. "-fsanitize-coverage=trace-pc,trace-cmp"
 local CLANG_TRACING = TRACING .. ",bb,no-prune"
+---The line table puts code that the linker discarded at address 0, so the real code starts well above.
+local TEXT_START = 1 << 24
+---An edge's low half is the site of the block that it enters, with this bit if that was while loading.
+local WHILE_LOADING = 1 << 31
 
 ---@class opsh.Twin
 ---@field original opsh.Build
@@ -30,6 +34,8 @@ local twins = {}
 local own_recorder
 ---@type table<integer, boolean>
 local seen_here = {}
+---@type integer[] until the first take
+local loading_edges = {}
 ---@type true|string|nil whether this process runs the twins, or why it cannot
 local started
 
@@ -53,10 +59,12 @@ end
 local function build(twin)
   while not twin.build and LEVELS[twin.level] do
     local tracing = twin.original.units[1].is_clang and CLANG_TRACING or TRACING
-    local more = require("opsh.shell").split(LEVELS[twin.level] .. " " .. tracing)
+    local more = require("opsh.shell").split(
+      ("%s %s -Wl,--section-start=.text=%#x"):format(LEVELS[twin.level], tracing, TEXT_START)
+    )
     local is_built, built = pcall(compile.variant, twin.original, more)
     if is_built then
-      twin.build, twin.size = built, lfs.attributes(built.path, "size") --[[@as integer]]
+      twin.build, twin.size = built, TEXT_START + lfs.attributes(built.path, "size") --[[@as integer]]
     else
       give_up_level(twin, built)
     end
@@ -113,11 +121,14 @@ local function switch(recorder)
   end
   journal.record(false)
   journal.replay()
+  for i, edge in ipairs((core.take(recorder))) do
+    loading_edges[i] = edge | WHILE_LOADING
+  end
 end
 
 coverage.recorder = core.recorder
 
----Makes every bound function run its twin, for good. What loading ran shows in the first `take`.
+---Makes every bound function run its twin, for good. The edges of loading show in the first `take`.
 ---@param recorder? userdata made before the fork, if the parent is to read it after a crash
 ---@return true? has_started
 ---@return string? reason
@@ -142,6 +153,8 @@ end
 ---@return opsh.Trace
 function coverage.take(seen, recorder)
   local edges, comparisons, steps = core.take(recorder or own_recorder or error "coverage was not started")
+  table.move(loading_edges, 1, #loading_edges, #edges + 1, edges)
+  loading_edges = {}
   local new, set = 0, seen or seen_here
   for _, edge in ipairs(edges) do
     new, set[edge] = set[edge] and new or new + 1, true
@@ -156,11 +169,12 @@ function coverage.lines(edges)
   local lines, first = require "opsh.native.lines", 0
   local by_file = {}
   for _, twin in ipairs(coverage.prepare() and twins or {}) do
-    local entered = {}
+    local entered, called = {}, {}
     for edge in pairs(edges) do
-      entered[(edge & 0xffffffff) - first] = true
+      local block = edge % WHILE_LOADING - first
+      entered[block], called[block] = true, called[block] or edge & WHILE_LOADING == 0
     end
-    lines.add(by_file, twin.build, entered)
+    lines.add(by_file, twin.build, entered, called)
     first = first + twin.size
   end
   return lines.summary(by_file)

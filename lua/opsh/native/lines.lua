@@ -2,8 +2,8 @@
 --
 -- Each block of a traced build starts with a call, and the relocations say where those calls are. A row of the line
 -- table belongs to the blocks that start in it, or else to the block that it lies in. Only the kernel's functions
--- count: those that were entered, and all that they refer to, directly or through tables. Other kernels in the same
--- file are left out.
+-- count: those that its calls entered, and all that they refer to, directly or through tables. Other kernels in the
+-- same file are left out, and so is set-up that only ran while the spec loaded.
 
 local elf = require "opsh.core.elf"
 local fields = require "opsh.fields"
@@ -124,11 +124,12 @@ end
 ---@param by_file table<string, table<integer, boolean>> whether each line ran
 ---@param build opsh.Build a traced one
 ---@param entered table<integer, boolean> the blocks, by the return address of their call
-function lines.add(by_file, build, entered)
+---@param called table<integer, boolean> those that were entered after the spec had loaded
+function lines.add(by_file, build, entered, called)
   local code = elf.code(build.path, "__sanitizer_cov_trace_pc")
   table.sort(code.calls)
   local object_at, own_file = object_finder(code), own_file_finder(build)
-  local reachable = find_reachable(code, object_at, entered)
+  local reachable = find_reachable(code, object_at, called)
   for _, row in ipairs(elf.lines(build.path)) do
     local path, object = own_file(row.path), object_at(row.start)
     if path and object and reachable[object] then

@@ -33,7 +33,7 @@ end
 ---@return string? messages if it does not compile
 local function build(unit, code, path)
   local source <close> = cache.temporary "kernels"
-  local object, library = source:another(), source:another()
+  local object, linked = source:another(), source:another()
   assert(file.write(source.path, code))
   local language = unit and unit.language or "c"
   local command, options = unit and unit.command or units.compiler(language), { "-w", "-g", "-fPIC", "-fno-lto" }
@@ -44,15 +44,16 @@ local function build(unit, code, path)
   end
   local succeeded, messages = units.run(command, options, { "-c", "-x", language, source.path, "-o", object })
   if succeeded then
-    local linking = { "-shared", "-nostdlib", "-Wl,--noinhibit-exec", object, "-o", library }
-    succeeded, messages = units.run(units.compiler(language), linking)
+    -- The link only resolves the debug information. Its result is never run, so nothing that it lacks matters.
+    local linking = { "-static", "-nostdlib", "-Wl,-e,0,--unresolved-symbols=ignore-all,--noinhibit-exec" }
+    succeeded, messages = units.run(units.compiler(language), linking, { object, "-o", linked })
   end
   if not succeeded then
     return messages
   elseif unit and not units.is_current(unit) then
     error(("%s has changed since it was loaded"):format(unit.title), 0)
   end
-  assert(os.rename(library, path))
+  assert(os.rename(linked, path))
 end
 
 ---@param unit? opsh.Unit
@@ -61,7 +62,7 @@ end
 ---@return string? objection the compiler's first, if it does not compile
 function probe.ask(unit, code)
   local context = unit and unit.key or require("opsh.core.loader").interpreter() .. (os.getenv "CC" or "")
-  local path = units.cache_path("probe", units.digest(context, code), "so")
+  local path = units.cache_path("probe", units.digest(context, code), "elf")
   if not answers[path] and not lfs.attributes(path) then
     local messages = units.aside(unit and unit.folder or file.current_folder(), build, unit, code, path)
     if messages then
