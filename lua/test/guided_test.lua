@@ -5,7 +5,10 @@ local expect = specs.expect
 local SPEC = [[
   operator "scale" {
     inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" },
-    attrs = { a = { type = "int", choices = { 1, 2, 3, 4, 5, 6, 7 } }, b = { type = "int", choices = { 1, 2, 3, 4, 5 } } },
+    attrs = {
+      a = { type = "int", choices = { 1, 2, 3, 4, 5, 6, 7 } },
+      b = { type = "int", choices = { 1, 2, 3, 4, 5 } },
+    },
     shapes = { X = { "R", "C" }, Out = { "R", "C" } },
     values = { X = { special = true } },
     reference = function(t) return t.X * 2 end,

@@ -13,7 +13,10 @@ local runs = require "opsh.cases.sweep_run"
 local tallies = require "opsh.cases.sweep_tally"
 local verdicts = require "opsh.verdict"
 
-local SMALL_PART, GUIDED_PART, FIRST_LARGE_PART, PARTS = 1, 2, 3, 4
+local SMALL_PART, GUIDED_PART, FIRST_LARGE_PART = 1, 2, 3
+---Under `--thorough` a call may take this many times as long.
+local THOROUGH_PATIENCE = 20
+local PARTS, THOROUGH_PARTS = 4, 10
 local SMALL_BUDGET, BLIND_BUDGET, LARGE_BUDGET = 2.5 * costs.SECOND, 2 * costs.SECOND, 4.5 * costs.SECOND
 ---After the large cases some small ones run again, against whatever the large ones left behind.
 local REPEATED = 4
@@ -38,20 +41,26 @@ local function open_spaces(agenda)
   return spaces
 end
 
----Both large parts make the same plan. Each case, the costliest first, goes to the one that has less so far.
+---All large parts make the same plan. Each case, the costliest first, goes to the one that has least so far.
 ---@param agenda opsh.Agenda
 ---@param spaces opsh.Space[]
----@param part integer
----@param budget number
-local function add_large(agenda, spaces, part, budget)
-  local whole, loads = Agenda.new(agenda.subject), { 0, 0 }
+---@param unit opsh.Unit
+local function add_large(agenda, spaces, unit)
+  local subject, part, loads = agenda.subject, unit.part, {}
+  local whole, budget = Agenda.new(subject), subject.effort * LARGE_BUDGET
   require("opsh.search.large").add_named(whole, spaces, budget)
   require("opsh.search.large").add_steps(whole, spaces, budget)
+  for _, space in ipairs(subject.is_thorough and spaces or {}) do
+    require("opsh.search.thorough").add_all_floats(whole, space)
+  end
   local list = whole:in_order()
   for i = #list, 1, -1 do
-    local lighter = loads[2] <= loads[1] and 2 or 1
-    loads[lighter] = loads[lighter] + list[i].cost
-    if FIRST_LARGE_PART + lighter - 1 == part then
+    local lightest = unit.parts
+    for other = unit.parts - 1, FIRST_LARGE_PART, -1 do
+      lightest = (loads[other] or 0) < (loads[lightest] or 0) and other or lightest
+    end
+    loads[lightest] = (loads[lightest] or 0) + list[i].cost
+    if lightest == part then
       agenda:add { list[i] }
     end
   end
@@ -90,23 +99,27 @@ local function add_guided(agenda, spaces)
 end
 
 ---@param subject opsh.Subject
----@param part integer
+---@param unit opsh.Unit
 ---@return opsh.Agenda
 ---@return opsh.Space[]
 ---@return opsh.Lines? lines of the kernel's source that the search reached
-local function plan_part(subject, part)
+local function plan_part(subject, unit)
   process.doing("the generator", true)
-  local agenda, lines = Agenda.new(subject), nil
+  local agenda, part, lines = Agenda.new(subject), unit.part, nil
   local spaces = open_spaces(agenda)
+  runs.calibrate(subject, spaces)
   if part == SMALL_PART then
     add_small(agenda, spaces, SMALL_BUDGET, "usual")
+    for _, space in ipairs(subject.is_thorough and spaces or {}) do
+      require("opsh.search.thorough").add_giants(agenda, space)
+    end
   elseif part == GUIDED_PART and #spaces > 0 then
     lines = add_guided(agenda, spaces)
   elseif #spaces > 0 then
-    add_large(agenda, spaces, part, subject.effort * LARGE_BUDGET)
+    add_large(agenda, spaces, unit)
   end
   require("opsh.search.examples").add(agenda, function(number)
-    return number % PARTS + 1 == part
+    return number % unit.parts + 1 == part
   end)
   process.doing()
   return agenda, spaces, lines
@@ -134,14 +147,18 @@ end
 
 ---@type opsh.CaseRunner
 return {
-  parts = PARTS,
+  parts = function(_, _, options)
+    return options.thorough and THOROUGH_PARTS or PARTS
+  end,
   is_long = true,
   run = function(unit, settings)
     local subject = Subject.new(unit.case, assert(unit.kernel), settings.thorough)
-    local agenda, spaces, lines = plan_part(subject, unit.part)
+    local agenda, spaces, lines = plan_part(subject, unit)
     local list = agenda:in_order()
     repeat_small(list, unit.part)
-    local result = #list > 0 and runs.run(subject, list) or { total = verdicts.passed(), tally = tallies.new() }
+    local time_limit = subject.is_thorough and THOROUGH_PATIENCE * require("opsh.sandbox.worker").time_limit or nil
+    local result = #list > 0 and runs.run(subject, list, nil, time_limit)
+      or { total = verdicts.passed(), tally = tallies.new() }
     if result.failure then
       return require("opsh.cases.sweep_failure").report(subject, list, result.failure)
     end

@@ -170,6 +170,23 @@ local function with_history(suspect, previous)
 end
 
 ---@param subject opsh.Subject
+---@param recipe opsh.Recipe
+---@param failure opsh.SweepFailure
+---@return opsh.Verdict
+local function with_stretch(subject, recipe, failure)
+  local verdict, parts = as_verdict(failure), {}
+  for _, slot in ipairs(subject.op.inputs) do
+    local shape = recipe.stretch.shapes[slot.name]
+    if shape then
+      table.insert(parts, slot.name .. " " .. values.shape_text(shape))
+    end
+  end
+  table.insert(verdict.lines, ("on %s inputs %s, too large to shrink."):format(recipe.dtype, table.concat(parts, ", ")))
+  table.insert(verdict.lines, "Only both ends of the long axis were judged, and an index above counts only those.")
+  return verdict
+end
+
+---@param subject opsh.Subject
 ---@param list opsh.Recipe[]
 ---@param failure opsh.SweepFailure as it happened in the sweep
 ---@return opsh.Verdict
@@ -178,6 +195,9 @@ local function report_one(subject, list, failure)
     return as_verdict(failure)
   end
   local recipe = list[failure.index]
+  if recipe.stretch then
+    return with_stretch(subject, recipe, failure)
+  end
   local inputs, attrs, g = redraw(subject, recipe)
   local suspect = { subject = subject, recipe = recipe, inputs = inputs, attrs = attrs, failure = failure }
   local alone = category_of(failure) == "hang" and failure or fails_alone(suspect, inputs, attrs)
@@ -201,7 +221,7 @@ local function sample(list, first)
   local chosen, spent = {}, 0
   for _, recipe in ipairs(runs.spread(table.move(list, first, #list, 1, {}), MOST_FURTHER_CASES)) do
     spent = spent + (recipe.cost or 0)
-    if spent > FURTHER_BUDGET then
+    if spent > FURTHER_BUDGET or recipe.stretch then
       break
     end
     table.insert(chosen, recipe)

@@ -2,18 +2,27 @@
 -- past, can then repeat and shrink that case.
 
 local Agenda = require "opsh.search.agenda"
+local Pace = require "opsh.search.pace"
 local common = require "opsh.cases.common"
 local endings = require "opsh.sandbox.ending"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local notes = require "opsh.sandbox.notes"
+local oracles = require "opsh.oracle"
 local process = require "opsh.core.process"
 local source = require "opsh.source"
+local system = require "opsh.core.system"
 local tallies = require "opsh.cases.sweep_tally"
 local verdicts = require "opsh.verdict"
 local workers = require "opsh.sandbox.worker"
 
 local runs = {}
+
+local TOO_SLOW, TOO_MUCH_FOR_REFERENCE = "too slow", "too large for the reference"
+---One consultation of the oracle may take this many steps on one element, and more as the case's cost allows. The most
+---keeps its memory within about 2 GB.
+local LEAST_WORK, WORK_PER_COST, MOST_WORK = 1 << 24, 0.5, 1 << 28
+local CALIBRATION_SECONDS = 2
 
 ---@class opsh.SweepFailure
 ---@field index integer of its case in the list
@@ -140,18 +149,47 @@ local function check(state, recipe, call)
   end
 end
 
+---A reference that needs more work or memory than the case was thought to cost leaves it out.
+---@param state opsh.Running
+---@param recipe opsh.Recipe
+---@return table? failure
+local function check_within_limits(state, recipe)
+  local shortages = system.shortages()
+  oracles.limit_work(math.min(LEAST_WORK + (recipe.cost or 0) * WORK_PER_COST, state.subject.effort * MOST_WORK))
+  local ok, failure = xpcall(function()
+    local call = runs.call_of(state.subject, recipe, state.tally)
+    return call and check(state, recipe, call)
+  end, function(raised)
+    return raised == oracles.TOO_LARGE and raised or source.locate(raised)
+  end)
+  oracles.limit_work()
+  if not ok and (failure == oracles.TOO_LARGE or system.shortages() > shortages and recipe.is_brief) then
+    system.shortages(shortages - system.shortages())
+    return tallies.count(state.tally.left_out, TOO_MUCH_FOR_REFERENCE)
+  elseif not ok then
+    error(failure, 0)
+  end
+  return failure
+end
+
 ---@param subject opsh.Subject
 ---@param list opsh.Recipe[]
 ---@param known table<string, boolean>
 ---@return opsh.RunResult
 local function run_here(subject, list, known)
   local state = { subject = subject, total = verdicts.passed(), tally = tallies.new(), proven = {}, known = known }
+  local pace = Pace.new(list, workers.time_limit)
   for index, recipe in ipairs(list) do
     process.progress(index)
     notes.progress(index, #list)
     process.rewind_output(0)
-    local call = runs.call_of(subject, recipe, state.tally)
-    local failure = call and check(state, recipe, call)
+    local failure
+    if pace:begin(recipe) then
+      failure = check_within_limits(state, recipe)
+      pace:finish(recipe)
+    else
+      tallies.count(state.tally.left_out, TOO_SLOW)
+    end
     if failure then
       return { failure = fields.merge(failure, { index = index }) }
     end
@@ -173,31 +211,98 @@ end
 
 ---Runs `work` in a process of its own, and passes its errors on.
 ---@param work fun(): table
+---@param time_limit? number
 ---@return table? result
 ---@return opsh.Ending? ending
 ---@return string? printed
-function runs.isolate(work)
+function runs.isolate(work, time_limit)
   local result, ending, printed = workers.isolate(function()
     local ok, found = xpcall(work, source.locate)
     return ok and found or { error = source.text(found) }
-  end)
+  end, time_limit)
   if result and result.error then
     error(result.error, 0)
   end
   return result, ending, printed
 end
 
+---Tells the spaces what their cases cost. What goes wrong here will do so again in the sweep, which reports it.
+---@param subject opsh.Subject
+---@param spaces opsh.Space[]
+function runs.calibrate(subject, spaces)
+  local rates = spaces[1]
+    and workers.isolate(function()
+      local ok, found = pcall(require("opsh.search.calibrate").rates, spaces[1], function(recipe)
+        local call = runs.call_of(subject, recipe, tallies.new())
+        return call and subject:check(recipe, call)
+      end)
+      return ok and found or nil
+    end, math.min(workers.time_limit, CALIBRATION_SECONDS))
+  for _, space in ipairs(rates and spaces or {}) do
+    space.rates = rates
+    space:survey().usual = space:sketch(space:survey().usual.recipe)
+  end
+end
+
+---Whether a case ran out of time only because it is large: the reference's limit was hit, or the time grows smoothly
+---with the size, as a shorter case shows. A kernel that hangs from some size on is quick below it.
+---@param subject opsh.Subject
+---@param recipe opsh.Recipe
+---@param ending opsh.Ending
+---@return boolean
+local function was_too_slow(subject, recipe, ending)
+  local key, size = Pace.longest(recipe)
+  if ending.stopped ~= "time" or recipe.example or not (recipe.is_brief or recipe.stretch) then
+    return false
+  elseif recipe.stretch or (ending.activity or ""):find "^the " then
+    return true
+  end
+  local limit = workers.time_limit / 4
+  while key and size > Pace.LONG do
+    size = size // 2
+    local shorter = fields.merge(recipe, { draws = fields.merge(recipe.draws, { [key] = size }) })
+    local seconds = workers.isolate(function()
+      local started = system.clock()
+      run_here(subject, { shorter }, {})
+      return system.clock() - started
+    end, limit)
+    if seconds then
+      return seconds > limit / 16
+    end
+  end
+  return false
+end
+
 ---@param subject opsh.Subject
 ---@param list opsh.Recipe[]
----@param known? table<string, boolean> classes of failure to pass over, where the process survives them
+---@param known table<string, boolean>
+---@param time_limit? number
 ---@return opsh.RunResult
-function runs.run(subject, list, known)
+local function run_apart(subject, list, known, time_limit)
   local result, ending, printed = runs.isolate(function()
-    return run_here(subject, list, known or {})
-  end)
+    return run_here(subject, list, known)
+  end, time_limit)
   result = result or { failure = { index = math.max(assert(ending).progress, 1), ending = ending } }
   if result.failure then
     result.failure.printed = printed
+  end
+  return result
+end
+
+---@param subject opsh.Subject
+---@param list opsh.Recipe[] the cheapest first
+---@param known? table<string, boolean> classes of failure to pass over, where the process survives them
+---@param time_limit? number
+---@return opsh.RunResult
+function runs.run(subject, list, known, time_limit)
+  local result = run_apart(subject, list, known or {}, time_limit)
+  local failure = result.failure
+  if not (failure and failure.ending and was_too_slow(subject, list[failure.index], failure.ending)) then
+    return result
+  end
+  result = runs.run(subject, table.move(list, 1, failure.index - 1, 1, {}), known, time_limit)
+  if result.tally then
+    tallies.count(result.tally.left_out, TOO_SLOW, #list - failure.index + 1)
   end
   return result
 end

@@ -77,7 +77,7 @@ end
 
 ---@param tally opsh.Tally
 ---@param shapes opsh.Shapes of a case's inputs
-function tallies.note_shapes(tally, shapes)
+local function note_shapes(tally, shapes)
   for slot, shape in pairs(shapes) do
     local count = 1
     for back = 1, #shape do
@@ -103,7 +103,10 @@ function tallies.note_call(tally, recipe, call)
   for name, input in pairs(not recipe.is_backward and call.inputs or {}) do
     shapes[name] = tensors.is_tensor(input) and input:shape() or nil
   end
-  tallies.note_shapes(tally, shapes)
+  for name in pairs(recipe.stretch and shapes or {}) do
+    shapes[name] = recipe.stretch.shapes[name]
+  end
+  note_shapes(tally, shapes)
 end
 
 ---@param tally opsh.Tally

@@ -172,6 +172,19 @@ local function list_sanitized(agenda, spaces)
   return own:in_order()
 end
 
+---@param report string a sanitizer's
+---@return string without the frames of opsh, which follow libffi's, and without the map of shadow bytes
+local function essence(report)
+  local lines, is_ours = {}, false
+  for line in report:gsub("\nShadow bytes around.*", "\n"):gmatch "[^\n]*\n" do
+    is_ours = line:find "^%s+#%d+ " and (is_ours or line:find "libffi") or false
+    if not is_ours then
+      table.insert(lines, line)
+    end
+  end
+  return table.concat(lines)
+end
+
 ---@param agenda opsh.Agenda of the search, all of whose cases have passed
 ---@param spaces opsh.Space[]
 ---@param tally opsh.Tally added to
@@ -192,6 +205,7 @@ function twins.sanitize(agenda, spaces, tally)
       result.verdict.lines,
       'This showed in a sanitized build. For that case, add "-fsanitize=address,undefined" to `cflags`.'
     )
+    result.verdict.printed = result.verdict.printed and essence(result.verdict.printed)
     return result.verdict
   end
   tallies.count(tally.counts, "sanitized", result.count or 0)

@@ -42,7 +42,9 @@ return {
     ),
     case(
       "sweep",
-      "Checks a kernel and its gradient on generated sizes and values, and shrinks the first failure.",
+      "Checks a kernel and its gradient on generated sizes and values, steered by its own branches, and shrinks what "
+        .. "fails. Optional: dtypes, attrs, largest, sizes to try as well, coverage in percent of its lines, and "
+        .. "against, a kernel in place of the reference.",
       '"generated cases" { dtypes = { "float32" }, largest = 8 }'
     ),
     case(
@@ -71,7 +73,8 @@ return {
       "kernel",
       "(op: string): fun(definition: Kernel)",
       "Adds a kernel to an operator. run(t, attrs, n) gets the inputs and the allocated outputs by name, and fills the "
-        .. "outputs or returns them. Optional: dtypes, supports(t, attrs), alignment, arrays, deterministic and "
+        .. "outputs or returns them. Optional: shapes, sizes, attrs and values, which say which calls it takes and "
+        .. "steer its sweeps; dtypes, supports(t, attrs), alignment, arrays, deterministic and "
         .. "accumulator; prepare and release, which surround run and are not timed; and buffers, which gives a slot "
         .. "strides, aliases, updates, accumulates, alignment, overread, dtype, format or opaque. Its gradient is the "
         .. "kernel of the same name of NAME_grad, whose wrt lists the inputs that it serves. A kernel that never runs "
@@ -88,14 +91,14 @@ return {
     {
       "operator",
       "(name: string): fun(definition: Definition): Operator",
-      "Declares an operator: its slots, dtypes, shape rule and float64 reference. Optional: attrs, help, "
-        .. "grad = { needs = ... } to declare NAME_grad, and generate(g) to draw the cases of a sweep.",
+      "Declares an operator: its slots, dtypes, shapes and float64 reference. Optional: attrs, sizes, values, help, "
+        .. "and grad = { needs = ... } to declare NAME_grad. Where shapes cannot say it, infer(shapes, attrs) gives the "
+        .. "outputs' shapes and generate(g) draws the cases of a sweep.",
       [[
 operator "square" {
   inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32", "float64" },
-  infer = function(shapes) return shapes.X end,
+  shapes = { X = { "N" }, Out = { "N" } },
   reference = function(t) return t.X * t.X end,
-  generate = function(g) return { X = g:tensor { g:size() } } end,
 }
 print(ops.square(arange(4)))]],
     },

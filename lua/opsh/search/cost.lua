@@ -14,6 +14,7 @@ costs.SECOND = 1e9
 
 ---@type opsh.Rates
 costs.USUAL = { call = 3e5, element = 60, term = 5 }
+local RUNNING = { element = 6, term = 3 }
 ---A check with the gradient takes this many times as long.
 costs.WITH_GRADIENT = 3.5
 ---From this many elements on, a kernel is run in as few layouts as possible.
@@ -48,6 +49,7 @@ end
 ---@param ranges? table<string, opsh.Range>
 ---@param rates opsh.Rates
 ---@return number elements of its inputs and outputs
+---@return number terms of its innermost loop
 ---@return number cost of a forward check
 function costs.estimate(sketch, ranges, rates)
   local elements, counts, seen = 0.0, {}, {}
@@ -64,7 +66,14 @@ function costs.estimate(sketch, ranges, rates)
     end
   end
   table.sort(counts, descending)
-  return elements, rates.call + rates.element * elements + rates.term * count_terms(sketch, ranges, counts)
+  local terms = count_terms(sketch, ranges, counts)
+  return elements, terms, rates.call + rates.element * elements + rates.term * terms
+end
+
+---@param sketch opsh.Sketch
+---@return number the cost of running a kernel once, with no reference
+function costs.of_running(sketch)
+  return RUNNING.element * sketch.elements + RUNNING.term * sketch.terms
 end
 
 return costs

@@ -33,6 +33,7 @@ draw.UNBOUNDED = 1 << 40
 ---@field example? integer the number of a built-in operator's example, in place of its generator
 ---@field is_backward? boolean the example is one of the gradient operator's
 ---@field first_code? integer its tensors count through the bit patterns of their dtype from this one
+---@field stretch? opsh.Stretch the kernel gets a longer case
 ---@field hides_unread? boolean inputs that the reference does not read hold NaN
 ---@field has_gradient? boolean
 ---@field is_brief? boolean

@@ -8,6 +8,7 @@ local costs = require "opsh.search.cost"
 local draw = require "opsh.search.draw"
 local edges = require "opsh.search.edges"
 local fields = require "opsh.fields"
+local fill = require "opsh.search.fill"
 local floats = require "opsh.search.floats"
 local shapes = require "opsh.op.shapes"
 local small = require "opsh.search.small"
@@ -21,31 +22,33 @@ local PLAIN, INTEGERS, SPARSE, PEAKS = floats.PLAIN, floats.INTEGERS, floats.SPA
 local SHORT_TAIL, LONG_TAIL = 283, 1051
 
 ---In the order of their claim on the budget. `along` is one size, `across` two, and `product` all of them together.
-
+---`is_stretched` spares the reference where it can: see stretch.lua.
 local STEPS = {
   { along = (1 << 15) + SHORT_TAIL, style = PLAIN },
   { along = (1 << 16) + SHORT_TAIL, style = INTEGERS },
   { along = 11008, style = INTEGERS },
   { product = 1 << 17, style = PLAIN },
   { across = { 259, 261 }, style = INTEGERS },
-  { along = (1 << 20) + LONG_TAIL, style = INTEGERS },
-  { product = 1 << 20, style = INTEGERS },
   { along = 50257, style = PEAKS },
   { along = 8192, style = PLAIN },
+  { along = (1 << 20) + LONG_TAIL, style = INTEGERS },
+  { product = 1 << 20, style = INTEGERS },
   { along = (1 << 17) + SHORT_TAIL, style = SPARSE },
   { models = true },
-  { along = (1 << 22) + LONG_TAIL, style = INTEGERS },
-  { across = { 1027, 1031 }, style = SPARSE },
+  { along = (1 << 22) + LONG_TAIL, style = INTEGERS, is_stretched = true },
+  { along = (1 << 24) + LONG_TAIL, style = SPARSE, is_stretched = true },
   { along = 1 << 16, style = SPARSE },
   { along = 14336, style = PLAIN },
   { along = 32000, style = INTEGERS },
+  { across = { 1027, 1031 }, style = SPARSE },
+  { product = 1 << 22, style = SPARSE },
   { along = 128256, style = PLAIN },
   { product = 1 << 24, style = INTEGERS },
-  { along = (1 << 24) + LONG_TAIL, style = SPARSE },
-  { product = 1 << 22, style = SPARSE },
+  { along = (1 << 22) + LONG_TAIL, style = INTEGERS },
   { along = 151936, style = PEAKS },
   { along = 1 << 20, style = PEAKS },
   { across = { 4096, 4096 }, style = INTEGERS },
+  { along = (1 << 24) + LONG_TAIL, style = SPARSE },
 }
 
 ---A case keeps its gradient if that takes no more than this share of the budget.
@@ -55,6 +58,8 @@ local FREE_SHARE = 0.002
 ---Even a case that was asked for is left out past this cost.
 local MOST_NAMED_COST = 20 * costs.SECOND
 local MOST_CROSSINGS = 16
+---Prime, so that the stretched size has a tail.
+local STRETCHED_PIECE = 4099
 local ALL_CODES = 1 << 16
 
 ---@class opsh.Climb
@@ -106,9 +111,8 @@ end
 ---@param space opsh.Space
 ---@param wish opsh.Wish
 ---@param is_named? boolean
----@param changes? table fields of the recipe
 ---@return opsh.Sketch? if it is on the agenda
-local function add(climb, space, wish, is_named, changes)
+local function add(climb, space, wish, is_named)
   local agenda, sketch = climb.agenda, large.grant(space, wish)
   if not (agenda:admits(space, sketch, wish.extra ~= nil) and sketch) then
     return nil
@@ -119,16 +123,15 @@ local function add(climb, space, wish, is_named, changes)
   if sketch.cost > left then
     agenda:leave_out(is_named and agenda.TOO_LARGE or agenda.NO_TIME)
     return nil
-  elseif changes or agenda:is_new(sketch) then
-    changes = fields.merge(changes, { has_gradient = has_gradient and agenda.subject.has_gradient })
-    agenda:add { agenda:recipe_of(sketch, changes) }
+  elseif agenda:is_new(sketch) then
+    agenda:add { agenda:recipe_of(sketch, { has_gradient = has_gradient and agenda.subject.has_gradient }) }
   end
   return sketch
 end
 
 ---@param found opsh.Survey
 ---@return opsh.Range[] the sizes that make shapes, the last first: it is usually the innermost axis
-local function extents_of(found)
+function large.extents_of(found)
   local extents = {}
   for _, range in ipairs(found.sizes) do
     if range.is_extent then
@@ -142,7 +145,7 @@ end
 ---@param extents opsh.Range[]
 ---@param target number
 ---@return table<string, integer>
-local function spread(extents, target)
+function large.spread(extents, target)
   local order, pins = fields.merge(extents), {}
   table.sort(order, function(a, b)
     return a.high < b.high or a.high == b.high and a.key < b.key
@@ -184,7 +187,7 @@ end
 ---@return table[] wishes
 local function wishes_of(space, step)
   local found, wishes = space:survey(), {}
-  local extents = extents_of(found)
+  local extents = large.extents_of(found)
   for i = #found.sizes, step.along and 1 or math.huge, -1 do
     local range = found.sizes[i]
     if step.along < range.high then
@@ -196,7 +199,7 @@ local function wishes_of(space, step)
   for i, range in ipairs(step.across and extents or {}) do
     local other = extents[i % #extents + 1]
     if (i < #extents or i > 2) and math.max(range.high, other.high) >= step.across[1] then
-      local pins = spread({ range, other }, step.across[1] * step.across[2])
+      local pins = large.spread({ range, other }, step.across[1] * step.across[2])
       if math.min(range.high, other.high) >= step.across[2] then
         pins = { [range.key] = step.across[2], [other.key] = step.across[1] }
       end
@@ -204,7 +207,7 @@ local function wishes_of(space, step)
     end
   end
   if step.product and #extents > 1 then
-    table.insert(wishes, { pins = spread(extents, step.product), range = extents[1], style = step.style })
+    table.insert(wishes, { pins = large.spread(extents, step.product), range = extents[1], style = step.style })
   end
   for _, model in ipairs(step.models and not space.largest and space.op:get_rules().models or {}) do
     table.insert(wishes, wish_of_model(space.op, model))
@@ -295,32 +298,49 @@ end
 ---A case with at least this many elements in its first input, if the generator draws one.
 ---@param space opsh.Space
 ---@param count integer
----@return table? wish
+---@return opsh.Sketch?
 function large.holding(space, count)
-  local extents = extents_of(space:survey())
-  for _, pins in ipairs { extents[1] and { [extents[1].key] = count }, spread(extents, count) } do
-    local wish = { seed = "holding", scale = "one", pins = pins, range = extents[1] }
-    local sketch = large.grant(space, wish)
-    if
-      sketch
-      and steer.fits(sketch)
-      and require("opsh.search.fill").count(sketch.shapes[space.op.inputs[1].name]) >= count
-    then
-      return wish
+  local extents = large.extents_of(space:survey())
+  for _, pins in ipairs { extents[1] and { [extents[1].key] = count }, large.spread(extents, count) } do
+    local sketch = large.grant(space, { seed = "holding", scale = "one", pins = pins, range = extents[1] })
+    if sketch and steer.fits(sketch) and fill.count(sketch.shapes[space.op.inputs[1].name]) >= count then
+      return sketch
     end
   end
 end
 
 ---Every value of a 16-bit or 8-bit input, and every pair of two 8-bit ones.
----@param climb opsh.Climb
+---@param agenda opsh.Agenda
 ---@param space opsh.Space
-local function add_all_codes(climb, space)
+local function add_all_codes(agenda, space)
   local size, inputs = values.DTYPES[space.dtype].size, space:survey().usual.tensor_count
   local is_wanted = space.dtype ~= "bool" and (size == 2 and inputs == 1 or size == 1 and inputs <= 2)
-  local wish = is_wanted and not space.largest and large.holding(space, ALL_CODES)
-  if wish then
-    add(climb, space, seeded(climb, wish), true, { first_code = 0 })
+  local sketch = is_wanted and not space.largest and large.holding(space, ALL_CODES)
+  if sketch and sketch.cost < MOST_NAMED_COST then
+    agenda:add { agenda:recipe_of(sketch, { first_code = 0 }) }
   end
+end
+
+---@param climb opsh.Climb
+---@param space opsh.Space
+---@param wish table that pins one size
+---@return boolean whether the size can be stretched that far
+local function add_stretched(climb, space, wish)
+  local agenda, range = climb.agenda, wish.range
+  local piece, size = STRETCHED_PIECE * range.step, wish.pins[range.key]
+  local order = { range = range, piece = piece, size = size, seed = seeded(climb, wish).seed }
+  local short, long = require("opsh.search.stretch").plan(agenda.subject, space, order)
+  if not (short and long) or long.elements > space.MOST_ELEMENTS then
+    return false
+  end
+  local recipe = agenda:recipe_of(short, { has_gradient = false })
+  recipe.cost = recipe.cost + costs.of_running(long)
+  if recipe.cost > climb.budget - agenda.spent then
+    agenda:leave_out(agenda.NO_TIME)
+  else
+    agenda:add { recipe }
+  end
+  return true
 end
 
 ---How the report names a draw.
@@ -346,7 +366,7 @@ function large.add_named(agenda, spaces, budget)
   for _, space in ipairs(spaces) do
     add_requested(climb, space)
     add_declared(climb, space)
-    add_all_codes(climb, space)
+    add_all_codes(agenda, space)
   end
 end
 
@@ -359,7 +379,9 @@ function large.add_steps(agenda, spaces, budget)
     -- The first steps are cheap enough for every dtype. After them the dtypes take turns.
     for i, space in ipairs(spaces) do
       for j, wish in ipairs(wishes_of(space, step)) do
-        if number <= 2 or (number + j) % #spaces + 1 == i then
+        local is_its_turn = number <= 2 or (number + j) % #spaces + 1 == i
+        local may_stretch = step.is_stretched and wish.range.is_extent
+        if is_its_turn and not (may_stretch and add_stretched(climb, space, wish)) then
           add(climb, space, seeded(climb, wish))
         end
       end

@@ -23,6 +23,7 @@ local values = require "opsh.values"
 ---@field misfits opsh.Misfit[]
 ---@field refusal? string of the operator's shape rule
 ---@field elements number
+---@field terms number
 ---@field cost number of a forward check
 
 ---@class opsh.Space
@@ -186,7 +187,7 @@ function Space:complete(sketch, extra)
     local misfits = domain.misfits(op, self.domains[i] or extra, sketch.shapes, sketch.attrs)
     table.move(misfits, 1, #misfits, #sketch.misfits + 1, sketch.misfits)
   end
-  sketch.elements, sketch.cost = costs.estimate(sketch, self.ranges, self.rates)
+  sketch.elements, sketch.terms, sketch.cost = costs.estimate(sketch, self.ranges, self.rates)
 end
 
 local STAND_INS = { stand_in, stand_in_for_floats }

@@ -107,7 +107,7 @@ end
 ---@param recipe opsh.Recipe
 ---@param call opsh.Call
 ---@param more? table further settings
----@return opsh.Verdict? verdict nil if the kernel that it is held to declines the call
+---@return opsh.Verdict? verdict nil if the kernel that it is held to declines the call, or it declines a stretched one
 ---@return string kind of the case that would show a failure
 ---@return string? more the kind of error for "raises"; for a passed "gradient", its own status
 function Subject:check(recipe, call, more)
@@ -119,6 +119,13 @@ function Subject:check(recipe, call, more)
     has_gradient = recipe.has_gradient,
     is_sharp = not recipe.example and recipe.style >= require("opsh.search.floats").INTEGERS,
   })
+  if recipe.stretch then
+    local stand_in, failure = require("opsh.search.stretch").run(kernel, call, recipe.stretch)
+    if not stand_in or self.is_bare then
+      return failure or stand_in and require("opsh.verdict").passed(), "forward"
+    end
+    kernel = stand_in
+  end
   if self.is_bare then
     return require("opsh.search.bare").check(kernel, self.gradient_kernel, call, settings)
   elseif against then

@@ -99,7 +99,11 @@ local OBJECTS = {
   random = function() return tensors.random(1) end,
   operator = builtin,
   error = function() return select(2, pcall(ops.inverse)) end,
-  draw = function() return require("opsh.search.draw").new(dtype(), "seed", random(9)) end,
+  draw = function()
+    local recipe = { dtype = dtype(), draws = {}, seed = "seed", style = random(33) }
+    local setting = { op = builtin(), fixed = { shapes = {}, attrs = {} }, most_elements = 1 << 20 }
+    return require("opsh.search.draw").new(recipe, setting)
+  end,
   library = function() return native.load "libm.so.6" end,
   connection = function() return sqlite.open(":memory:", true) end,
   statement = function() return sqlite.open(":memory:", true):prepare "select ? as a, 'b' union select 1, 2.5" end,
