@@ -35,6 +35,14 @@ static void survey(const CType *type, size_t offset, Contents *contents)
     }
 }
 
+/* On aarch64, a few floats of one type get a register each. */
+static ffi_type *float_register_type(DTypeSet dtypes)
+{
+    if (IS_X86_64) return NULL;
+    if (dtypes == DTYPE_BIT(DTYPE_FLOAT32)) return &ffi_type_float;
+    return dtypes == DTYPE_BIT(DTYPE_FLOAT64) ? &ffi_type_double : NULL;
+}
+
 static ffi_type *describe_struct(const CType *type, StructType *described)
 {
     Contents contents = {0};
@@ -44,10 +52,8 @@ static ffi_type *describe_struct(const CType *type, StructType *described)
     if (!contents.dtypes || type->alignment > WORD) return NULL;
     if (is_small && (IS_X86_64 ? contents.is_unaligned : is_all_halves)) return NULL;
     *described = (StructType){.type = {type->size, WORD, FFI_TYPE_STRUCT, described->parts}};
-    ffi_type *real = contents.dtypes == DTYPE_BIT(DTYPE_FLOAT32)   ? &ffi_type_float
-                     : contents.dtypes == DTYPE_BIT(DTYPE_FLOAT64) ? &ffi_type_double
-                                                                   : NULL;
-    if (!IS_X86_64 && real && type->size <= MAX_STRUCT_PARTS * real->size) {
+    ffi_type *real = float_register_type(contents.dtypes);
+    if (real && type->size <= MAX_STRUCT_PARTS * real->size) {
         for (size_t i = 0; i < type->size / real->size; i++) described->parts[i] = real;
     } else if (is_small) {
         for (size_t i = 0; i * WORD < type->size; i++)

@@ -151,5 +151,7 @@ void trace_clear(Trace *trace)
         trace->comparison_keys[slot] = 0;
         trace->comparisons[slot].sides = 0;
     }
-    trace->steps = trace->edge_count = trace->comparison_count = 0;
+    trace->steps = 0;
+    trace->edge_count = 0;
+    trace->comparison_count = 0;
 }

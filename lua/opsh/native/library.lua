@@ -254,7 +254,10 @@ function methods.sizeof(self, name)
   end
   local unit = find_context(state, { name:match "([%w_]+)[ *]*$" })
   local size = unit and probe.integer(unit, ("sizeof(%s)"):format(name))
-  return size or source.raise(nil, "%s has no complete type '%s'", state.title, name)
+  if not size then
+    source.raise(nil, "%s has no complete type '%s'", state.title, name)
+  end
+  return size --[[@as integer]]
 end
 
 local Library = { __name = "native library" }
@@ -269,7 +272,7 @@ function Library:__index(name)
   if not is_found then
     source.raise(nil, "%s", source.text(value))
   end
-  self[name] = value
+  rawset(self, name, value)
   return value
 end
 

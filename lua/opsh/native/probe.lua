@@ -3,6 +3,7 @@
 
 local cache = require "opsh.cache"
 local file = require "opsh.file"
+local flags = require "opsh.native.flags"
 local lfs = require "opsh.core.lfs"
 local types = require "opsh.core.types"
 local units = require "opsh.native.unit"
@@ -10,7 +11,12 @@ local units = require "opsh.native.unit"
 local probe = {}
 
 ---Marks a probe's variable, which nothing uses.
-probe.KEPT = "__attribute__((used)) "
+local KEPT = "__attribute__((used)) "
+
+-- The link only resolves the debug information. It keeps one variable, so that nothing which the unit lacks matters.
+local ROOT = "__attribute__((used, externally_visible)) int opsh_root = 1;\n"
+local COMPILING = { "-w", "-g", "-fPIC", "-fno-lto", "-ffunction-sections", "-fdata-sections" }
+local LINKING = { "-static", "-nostdlib", "-Wl,-e,opsh_root,--gc-sections,--unresolved-symbols=ignore-all" }
 
 ---@class opsh.Declared
 ---@field signatures table<string, userdata>
@@ -34,19 +40,17 @@ end
 local function build(unit, code, path)
   local source <close> = cache.temporary "kernels"
   local object, linked = source:another(), source:another()
-  assert(file.write(source.path, code))
+  assert(file.write(source.path, code .. "\n" .. ROOT))
   local language = unit and unit.language or "c"
-  local command, options = unit and unit.command or units.compiler(language), { "-w", "-g", "-fPIC", "-fno-lto" }
+  local command = flags.join(unit and unit.command or units.compiler(language), COMPILING)
   if unit then
     -- With -fwhole-program, gcc spends no time on the unit's own functions.
     local economy = unit.is_clang and "-fstandalone-debug" or "-fwhole-program"
-    table.move({ economy, "-fno-eliminate-unused-debug-types", "-include", unit.path }, 1, 4, #options + 1, options)
+    command = flags.join(command, { economy, "-fno-eliminate-unused-debug-types", "-include", unit.path })
   end
-  local succeeded, messages = units.run(command, options, { "-c", "-x", language, source.path, "-o", object })
+  local succeeded, messages = units.run(command, { "-c", "-x", language, source.path, "-o", object })
   if succeeded then
-    -- The link only resolves the debug information. Its result is never run, so nothing that it lacks matters.
-    local linking = { "-static", "-nostdlib", "-Wl,-e,0,--unresolved-symbols=ignore-all,--noinhibit-exec" }
-    succeeded, messages = units.run(units.compiler(language), linking, { object, "-o", linked })
+    succeeded, messages = units.run(units.compiler(language), LINKING, { object, "-o", linked })
   end
   if not succeeded then
     return messages
@@ -80,9 +84,9 @@ end
 function probe.functions(unit, names)
   local lines = {}
   for i, name in ipairs(names) do
-    lines[i] = ("#undef %s\n%s__typeof__(%s) *opsh_typeof_%s;\n"):format(name, probe.KEPT, name, name)
+    lines[i] = ("#undef %s\n%s__typeof__(%s) *opsh_typeof_%s;\n"):format(name, KEPT, name, name)
   end
-  return probe.ask(unit, table.concat(lines) .. probe.KEPT .. "int opsh_probe;\n")
+  return probe.ask(unit, table.concat(lines))
 end
 
 ---@param unit opsh.Unit
@@ -90,8 +94,7 @@ end
 ---@return integer? value
 ---@return string? objection
 function probe.integer(unit, expression)
-  local answer, objection =
-    probe.ask(unit, ("%senum { opsh_value = (%s) } opsh_probe;\n"):format(probe.KEPT, expression))
+  local answer, objection = probe.ask(unit, ("%senum { opsh_value = (%s) } opsh_probe;\n"):format(KEPT, expression))
   return answer and answer.constants.opsh_value or nil, objection
 end
 

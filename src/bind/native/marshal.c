@@ -194,8 +194,8 @@ static void store_array(Marshal *m, const Path *path, CType *type, int index, ch
 
 static void *lend(const Marshal *m, const Path *path, int index, bool is_const)
 {
-    char name[64], place[sizeof name] = "";
-    strncat(place, m->parameter_name, sizeof place - 1);
+    char name[64], place[sizeof name];
+    snprintf(place, sizeof place, "%s", m->parameter_name);
     write_path(path, place, sizeof place);
     snprintf(name, sizeof name, "argument %d%s%.40s", m->position, *place ? ", " : "", place);
     if (index > m->anchors) anchor(m, index);
