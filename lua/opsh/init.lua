@@ -11,6 +11,8 @@ local function deferred(module, name)
 end
 
 require("opsh.op.operator").call_guarded = deferred("opsh.contract.direct", "call")
+require("opsh.op.registry").stock_source =
+  { names = require("opsh.stock").family_of, define = deferred("opsh.stock.load", "define") }
 
 local opsh = {
   clock = require("opsh.core.system").clock,

@@ -61,7 +61,7 @@ function new.main(words)
     problem.raise("a name is a letter, then letters, digits or underscores, %d at most; got '%s'", LONGEST_NAME, name)
   end
   -- A gradient is checked together with its forward kernel.
-  local op = registry.ops[name:match "^(.*)_grad$" or name]
+  local op = rawget(registry.ops, name:match "^(.*)_grad$" or name)
   create {
     { path = stem .. ".c", text = fill_template(op, name, "c") },
     { path = stem .. ".lua", text = fill_template(op, name, "lua") },

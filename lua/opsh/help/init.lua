@@ -164,7 +164,7 @@ end
 local function look_up(name)
   name = name:gsub("^ops%.", ""):gsub("^%w*:", "")
   local aliases = { ops = registry.ops, native = "native.load", fn = "native.load", formats = "format" }
-  return registry.ops[name] or aliases[name] or name
+  return rawget(registry.ops, name) or aliases[name] or name
 end
 
 ---@param subject any

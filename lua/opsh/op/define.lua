@@ -81,7 +81,7 @@ end
 ---@param rules opsh.Rules
 ---@return opsh.Operator
 local function add(descriptor, rules)
-  local existing = registry.ops[descriptor.name]
+  local existing = rawget(registry.ops, descriptor.name)
   if existing and (existing.folder or registry.scope().own[existing] and registry.scope().is_spec) then
     source.raise(nil, "there is already an operator named '%s'", descriptor.name)
   end

@@ -21,6 +21,7 @@ local errors = require "opsh.op.errors"
 
 ---@class opsh.Operator: opsh.Descriptor
 ---@field rules? opsh.Rules
+---@field is_stock? boolean
 ---@field forward? opsh.Operator for the gradient of a user's operator, that operator
 ---@field saved? string[] and those of its outputs that the gradient is given
 ---@overload fun(...): any

@@ -81,12 +81,57 @@ function registry.scope()
   return current
 end
 
+---The stock operators lie above this module, so opsh/init.lua supplies them.
+---@class opsh.StockSource
+---@field names table<string, any>
+---@field define fun(name: string) declares that operator in the current scope
+---@type opsh.StockSource
+registry.stock_source = { names = {}, define = error }
+
+---@param name any
+---@return string? the stock operator that has this name, or whose gradient has
+local function stock_family_head(name)
+  local head = type(name) == "string" and name:gsub("_grad$", ""):gsub("_grad$", "")
+  return registry.stock_source.names[head] and head or nil
+end
+
+---Each is defined on first use, with its gradients, and outside every spec's scope.
+---@type table<string, opsh.Operator>
+registry.stock = setmetatable({}, {
+  __index = function(defined, name)
+    local head = stock_family_head(name)
+    if head and not rawget(defined, head) then
+      local outer, scope = current, { operators = {}, kernels = {}, own = {} }
+      registry.enter(scope)
+      local ok, raised = pcall(registry.stock_source.define, head)
+      registry.enter(outer)
+      for op_name, op in pairs(ok and scope.operators or error(raised, 0)) do
+        defined[op_name], op.is_stock = op, true
+      end
+    end
+    return rawget(defined, name)
+  end,
+})
+
+-- A user's operator hides the stock one of its name, and that one's gradients.
+setmetatable(registry.ops, {
+  __index = function(ops, name)
+    local head = stock_family_head(name)
+    return head and not rawget(ops, head) and not rawget(ops, (name:gsub("_grad$", ""))) and registry.stock[name] or nil
+  end,
+})
+
+---@return string[] the names of all operators in sight, sorted, but not those of stock gradients
+function registry.names()
+  return fields.sorted_keys(fields.merge(registry.stock_source.names, registry.ops))
+end
+
 ---@param name any an operator or its name
 ---@return opsh.Operator
 function registry.operator(name)
   name = type(name) == "table" and name.handle and name.name or name
   if not registry.ops[name] then
-    fields.check_word(name, fields.sorted_keys(registry.ops), "operator")
+    fields.check_word(name, registry.names(), "operator")
   end
   return registry.ops[name]
 end
@@ -133,7 +178,8 @@ end
 ---@param op opsh.Operator
 ---@return opsh.Operator?
 function registry.gradient(op)
-  return registry.ops[op.name .. "_grad"]
+  local is_hidden = op.is_stock and registry.ops[op.name] ~= op
+  return (is_hidden and registry.stock or registry.ops)[op.name .. "_grad"]
 end
 
 ---The slots of `op` for which the gradient's `slots` have a "d" counterpart.

@@ -158,7 +158,7 @@ local function new_case(active, kind, name)
   elseif kind ~= "test" and not active.subject then
     source.raise(case, '%s "%s" is about no operator: put `spec "NAME"` before it', kind, name)
   elseif kind ~= "test" and not registry.ops[active.subject] then
-    fields.check_word(active.subject, fields.sorted_keys(registry.ops), "operator", active.subject_place)
+    fields.check_word(active.subject, registry.names(), "operator", active.subject_place)
   end
   case.op, case.kind, case.name = active.subject or "general", kind, name
   case.id = ("%s/%s/%s"):format(case.op, kind, name)
