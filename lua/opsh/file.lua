@@ -36,9 +36,9 @@ end
 function file.current_folder()
   local folder, cause = lfs.currentdir()
   if not folder then
-    problem.raise("cannot find the current folder: %s", cause:match "[^:]*$":sub(2))
+    problem.raise("cannot find the current folder: %s", assert(cause):match "[^:]*$":sub(2))
   end
-  return folder
+  return folder --[[@as string]]
 end
 
 ---@param path string

@@ -250,10 +250,10 @@ function failures.report(subject, list, failure)
     if not (ok and result.failure) then
       break
     end
-    failure = result.failure
+    failure = result.failure --[[@as opsh.SweepFailure]]
     if not known[class_in(rest, failure)] then
       known[class_in(rest, failure)] = true
-      local lines = report_one(subject, rest, failure).lines
+      local lines = assert(report_one(subject, rest, failure).lines)
       lines[1] = "also: " .. lines[1]
       table.move(lines, 1, #lines, #verdict.lines + 1, verdict.lines)
     end

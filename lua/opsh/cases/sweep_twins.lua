@@ -63,9 +63,10 @@ local function list_seeds(subject, spaces)
       seeds[#seeds + 1] = list[turn]
     end
     if #seeds == count then
-      return seeds
+      break
     end
   end
+  return seeds
 end
 
 ---@param agenda opsh.Agenda
@@ -161,7 +162,7 @@ local function list_sanitized(agenda, spaces)
     for _, recipe in ipairs(list) do
       local key = { recipe.dtype, recipe.example and recipe.seed or "" }
       for _, name in ipairs(fields.sorted_keys(recipe.draws)) do
-        key[#key + 1] = recipe.draws[name]
+        key[#key + 1] = tostring(recipe.draws[name])
       end
       if not seen[table.concat(key, " ")] then
         seen[table.concat(key, " ")] = true
@@ -177,7 +178,7 @@ end
 local function essence(report)
   local lines, is_ours = {}, false
   for line in report:gsub("\nShadow bytes around.*", "\n"):gmatch "[^\n]*\n" do
-    is_ours = line:find "^%s+#%d+ " and (is_ours or line:find "libffi") or false
+    is_ours = line:find "^%s+#%d+ " ~= nil and (is_ours or line:find "libffi" ~= nil)
     if not is_ours then
       table.insert(lines, line)
     end

@@ -57,6 +57,7 @@ function cancellation.add_evidence(kernel, call, oracle, verdict)
     local ok, other = pcall(adapt.plan, kernel, call.op, rotated(adapt.as_written(call), shift), call.attrs)
     local own = ok and other and oracles.consult(other, kernel)
     if own and not own.raised then
+      ---@cast other -nil
       local expectations = fields.merge(own.expectations, no_tighter(own.expectations, oracle.expectations, names))
       local found = forward.expect(kernel, other, expectations, true)
       for _, name in ipairs(found.status == "passed" and names or {}) do

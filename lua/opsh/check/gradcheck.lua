@@ -47,7 +47,7 @@ function gradcheck.gradcheck(op_name, inputs, attrs)
   local call, why = require("opsh.contract.adapt").plan(kernel, op, inputs, attrs)
   local function prove()
     return why and { lines = { ("kernel '%s' does not take this call: %s"):format(kernel.name, why) } }
-      or gradient.prove(kernel, call, options)
+      or gradient.prove(kernel, call --[[@as opsh.Call]], options)
   end
   local verdict = (kernel.run or not op.folder) and require("opsh.contract.direct").contain(prove) or prove()
   if verdict.status == "passed" then

@@ -158,6 +158,7 @@ local function judge_by_oracle(run, oracle, is_thorough)
     return oracles.gradient(backward.oracle, call, declared)
   end
   local verdict, outputs = forward.against_reference(kernel, run.call, oracle, options)
+  ---@cast outputs -nil
   run.expectations, run.outputs = forward.expected_of(oracle.expectations, options), outputs
   if verdict.status == "passed" and oracle.has_kinks and not (options.tolerance or kernel.tolerance) then
     local at_ties = require("opsh.check.ties").judge(backward.oracle, run.call, kernel, outputs) or verdicts.passed()

@@ -28,7 +28,7 @@ end
 ---@param own? function the operator's `infer`, for outputs whose shapes take arithmetic
 ---@return function
 local function shape_rule(op, own)
-  local rules, from_attrs = op.rules, size_attrs(op)
+  local rules, from_attrs = assert(op.rules), size_attrs(op)
   local limited = fields.sorted_keys(rules.sizes)
   return function(given, attrs)
     local n, misfits, results = {}, {}, {}
@@ -70,7 +70,7 @@ end
 ---@param op opsh.Operator
 ---@return function
 local function generator(op)
-  local rules, from_attrs = op.rules, size_attrs(op)
+  local rules, from_attrs = assert(op.rules), size_attrs(op)
   return function(g)
     local n, inputs, attrs = lazy_sizes(op, g), {}, {}
     for _, slot in ipairs(op.inputs) do
@@ -104,7 +104,7 @@ end
 ---Without an `infer`, every output's axes must be known from the inputs and attributes.
 ---@param op opsh.Operator
 local function check_outputs(op)
-  local patterns, known = op.rules.shapes, {}
+  local patterns, known = assert(op.rules.shapes), {}
   for _, name in ipairs(size_attrs(op)) do
     known[name] = true
   end
@@ -130,9 +130,7 @@ end
 ---Checks what an operator declares, and gives it the `infer` and `generate` that follow.
 ---@param op opsh.Operator
 function declared.complete(op)
-  local rules, owner =
-    op.rules, --[[@as opsh.Rules]]
-    "operator " .. op.name
+  local rules, owner = assert(op.rules), "operator " .. op.name
   local names = shapes.names(rules.shapes)
   shapes.check_patterns(op, rules.shapes, owner)
   shapes.check_sizes(rules.sizes, names, owner)

@@ -161,7 +161,7 @@ local function define(op, needs, wrt, infer, add)
   }, {
     infer = infer or shape_rule(op, wrt, outputs[1].name),
     reference = function(t, attrs)
-      return reverse_pass(gradient, t, attrs)
+      return reverse_pass(assert(gradient), t, attrs)
     end,
   })
   gradient.forward, gradient.saved = op, saved

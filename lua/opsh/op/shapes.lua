@@ -191,8 +191,8 @@ function shapes.fill(pattern, n)
     if not bound then
       return nil
     end
-    bound = type(bound) == "table" and bound or { bound }
-    table.move(bound, 1, #bound, #shape + 1, shape)
+    local sizes = type(bound) == "table" and bound or { bound }
+    table.move(sizes, 1, #sizes, #shape + 1, shape)
   end
   return shape
 end

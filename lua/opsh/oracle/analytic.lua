@@ -6,7 +6,7 @@ local nodes = require "opsh.trace.node"
 local precisions = require "opsh.oracle.precision"
 local values = require "opsh.values"
 
----@type opsh.Provider
+---@class opsh.AnalyticProvider: opsh.Provider
 local analytic = { has_gradient = true, vary = core.vary }
 
 local BITS = { rule = "bits" }

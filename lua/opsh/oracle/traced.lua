@@ -12,7 +12,7 @@ local trace = require "opsh.trace"
 local user = require "opsh.op.user"
 local values = require "opsh.values"
 
----@type opsh.Provider
+---@class opsh.TracedProvider: opsh.Provider
 local traced = { evaluate = user.evaluate, has_gradient = true, spreads_nan = true }
 
 ---An exact sum of more terms than this is held to half a step of its grid, so that it cannot lose a single term.
@@ -28,7 +28,7 @@ local function run_reference(call, kernel, attrs)
   local inputs = {}
   for name, input in pairs(user.all_inputs(call)) do
     local node, target = values.is_float(input) and trace.input(input), kernel.rounds and kernel.rounds[name]
-    node = target and require("opsh.oracle.rounds").traced(node, target) or node
+    node = target and require("opsh.oracle.rounds").traced(node --[[@as opsh.Node]], target) or node
     inputs[name] = node and trace.present(node) or input:copy()
   end
   return trace.call(user.run, call.op, inputs, attrs, call.outputs)
@@ -76,6 +76,7 @@ local function add_output(answer, call, name, result)
     value, bound = operands.plain(node), nodes.uncertainty(node)
     value = initial and value + initial or value
   end
+  ---@cast value -nil
   -- Where a gradient is not finite there is no derivative, and kernels differ.
   if call.op.forward and not value:isfinite():all() then
     bound = tensors.where(value:isfinite(), bound or 0.0, math.huge)

@@ -25,7 +25,8 @@ local function compare(kernel, other, plan, settings)
   end
   local theirs, expectations = guarded.once(other, their_call), {}
   if not theirs.outputs then
-    return theirs.failure or forward.against_reference(kernel, call, { raised = theirs.raised }, settings)
+    local refusal = { raised = theirs.raised } ---@type any
+    return theirs.failure or forward.against_reference(kernel, call, refusal, settings)
   end
   for name in pairs(call.outputs) do
     local origin = ("kernel '%s'"):format(other.name)

@@ -22,7 +22,7 @@ local function coarse(cost, usual)
   return cost > 2 * usual and 2 ^ math.floor(math.log(cost, 2) + 0.5) or 0
 end
 
----@param check fun(recipe: opsh.Recipe)
+---@param check fun(recipe: opsh.Recipe): any
 ---@param recipe opsh.Recipe
 ---@return { oracle: number, lua: number }
 local function count(check, recipe)
@@ -41,12 +41,12 @@ end
 ---@return opsh.Sketch
 local function probe(space, pins)
   local sketch = steer.grant(space, { seed = "calibration", scale = "one", pins = pins })
-  return sketch and steer.fits(sketch) and sketch or space:survey().usual
+  return sketch and steer.fits(sketch) and sketch or assert(space:survey().usual)
 end
 
 ---It runs the kernel, so it needs a process of its own.
 ---@param space opsh.Space
----@param check fun(recipe: opsh.Recipe)
+---@param check fun(recipe: opsh.Recipe): any
 ---@return opsh.Rates
 function calibrate.rates(space, check)
   local extents, usual = large.extents_of(space:survey()), costs.USUAL

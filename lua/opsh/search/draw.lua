@@ -176,6 +176,8 @@ function Draw:int(low, high)
   if not (from and to and from <= to) then
     source.raise(nil, "g:int needs whole numbers with low <= high, got %s and %s", low, high)
   end
+  ---@cast from integer
+  ---@cast to integer
   return record(
     self,
     { key = key_of(self, "int"), kind = "int", low = from, high = to, step = 1, value = 0 },
@@ -284,6 +286,7 @@ function Draw:broadcast(slot, shape, least_rank)
   for back = 1, rank do
     local is_one
     if is_fixed then
+      ---@cast pattern -nil
       is_one = pattern[#pattern - back + 1] == 1
     else
       is_one = choice(self, key_of(self, "choice", slot .. " stretches -" .. back), 2) == 2

@@ -229,14 +229,14 @@ local function add_declared(climb, space)
       table.insert(wishes, { pins = { [range.key] = range.high }, range = range, is_max = true })
     end
   end
-  for _, wish in ipairs(wishes) do
-    wish = seeded(climb, fields.merge(wish, { style = INTEGERS }))
-    local sketch, range = large.grant(space, wish), wish.range
+  for _, option in ipairs(wishes) do
+    local wish = seeded(climb, fields.merge(option, { style = INTEGERS }))
+    local sketch, range = large.grant(space, wish), option.range
     local is_beyond_small = not sketch
       or sketch.cost > small.most_cost(space) / 2
-      or wish.is_max and range.high > edges.SIZES[#edges.SIZES]
+      or option.is_max and range.high > edges.SIZES[#edges.SIZES]
     if is_beyond_small and not add(climb, space, wish, true) and not space.largest then
-      local what = wish.is_max and ("the `max` of %d"):format(range.high) or "an option"
+      local what = option.is_max and ("the `max` of %d"):format(range.high) or "an option"
       table.insert(climb.agenda.untried, ("%s of %s, as too large"):format(what, large.label(range.key)))
     elseif is_beyond_small then
       add(climb, space, fields.merge(wish, { style = PLAIN }))

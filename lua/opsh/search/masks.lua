@@ -115,7 +115,7 @@ masks.KINDS = {
 ---@param random opsh.Random
 ---@param shape integer[] not empty
 ---@param kind? opsh.MaskMaker by default any
----@return opsh.Tensor bool, of that shape
+---@return opsh.Tensor mask of that shape
 function masks.draw(random, shape, kind)
   local rows, width = 1, shape[#shape] or 1
   for axis = 1, #shape - 1 do
@@ -148,7 +148,7 @@ end
 
 ---Few elements, where tiles, splits and tails go wrong. A sum of few nonzero terms has a tight error bound.
 ---@param shape integer[]
----@return opsh.Tensor bool, which broadcasts to that shape
+---@return opsh.Tensor mask which broadcasts to that shape
 function masks.landmarks(shape)
   local chosen = tensors.full({}, true, "bool")
   for axis, length in ipairs(shape) do

@@ -276,7 +276,7 @@ function small.plain_case(agenda, space)
     draws[range.key] = range.kind == "size" and (2 + i % 2) * range.step or nil
   end
   local sketch = steer.grant(space, { seed = "plain", draws = draws, most = 2 * small.unit_cost(space) })
-  return agenda:recipe_of(sketch and steer.fits(sketch) and sketch or space:survey().usual)
+  return agenda:recipe_of(sketch and steer.fits(sketch) and sketch or assert(space:survey().usual))
 end
 
 ---@param agenda opsh.Agenda

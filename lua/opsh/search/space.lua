@@ -34,7 +34,7 @@ local values = require "opsh.values"
 ---@field largest? number of a size
 ---@field longest? number of an axis: `largest`, unless the generator's least case has a longer one
 ---@field surveyed? opsh.Survey
----@field ranges? table<string, opsh.Drawn> what the survey found
+---@field ranges? table<string, opsh.Range> what the survey found
 ---@field forced opsh.Attrs fixed attributes that the generator never draws
 ---@field repairs table<string, string> by misfit, the draw that last repaired it
 ---@field rates opsh.Rates
@@ -180,7 +180,8 @@ function Space:complete(sketch, extra)
     elseif not errors.is(outputs) then
       error(outputs, 0)
     end
-    sketch.refusal, outputs = outputs.message, {}
+    sketch.refusal = outputs.message --[[@as string]]
+    outputs = {}
   end
   sketch.shapes, sketch.attrs = fields.merge(sketch.shapes, outputs), op:with_defaults(sketch.attrs)
   for i = 1, #self.domains + (extra and 1 or 0) do

@@ -114,7 +114,7 @@ local function find_filler(subject, recipe, how)
   local expected = reference_on(subject.kernel, subject.op, assert(inputs), attrs)
   for _, is_zero in ipairs { false, true } do
     how.is_zero = is_zero
-    local ok, outputs = pcall(reference_on, subject.kernel, subject.op, lengthened(inputs, how, 1), attrs)
+    local ok, outputs = pcall(reference_on, subject.kernel, subject.op, lengthened(assert(inputs), how, 1), attrs)
     for slot, ends in pairs(ok and ends_of(outputs, how, 1) or {}) do
       ok = ok and check.same_bits(ends, expected[slot])
     end

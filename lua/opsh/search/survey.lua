@@ -145,7 +145,7 @@ function survey.take(space)
       found.has_patterns = found.has_patterns or sketch.has_patterns
       found.usual = found.usual and found.usual.cost <= sketch.cost and found.usual or sketch
     else
-      found.obstacle = not sketch and "they are too large" or sketch.refusal or sketch.misfits[1].why
+      found.obstacle = sketch and (sketch.refusal or sketch.misfits[1].why) or "they are too large"
     end
   end
   for _, range in ipairs(found.ranges) do

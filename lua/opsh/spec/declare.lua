@@ -16,7 +16,7 @@ local declare = {}
 ---@field skip? string
 ---@field given table its fields, as written
 ---@field operator opsh.Operator nil only for a test
----@field tolerance? opsh.Tolerance
+---@field tolerance? opsh.StatedTolerance
 ---@field seed string
 ---@field kernels? opsh.Kernel[] nil if it runs none
 ---@field scope opsh.Scope

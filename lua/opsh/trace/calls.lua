@@ -35,7 +35,7 @@ end
 
 ---@param names string
 ---@param arity integer
----@param build? fun(name: string, a: opsh.Node, b: opsh.Node): opsh.Node nil for those that take only integers
+---@param build? fun(name: string, a: opsh.Node, b: any): opsh.Node nil for those that take only integers
 ---@param rounds? boolean
 local function define_elementwise(names, arity, build, rounds)
   local function handle(name, real, a, b)

@@ -106,7 +106,7 @@ local function join(rule, a, b)
   sum.q = precision.arithmetic + (terms_a - 1) * precision.sum_unit
   sum.terms = terms_a + terms_b
   if a.is_exact and b.is_exact and nodes.has_grid(a) and nodes.has_grid(b) then
-    nodes.set_grid(sum, math.min(a.quantum, b.quantum), a.magnitude + b.magnitude)
+    nodes.set_grid(sum, math.min(a.quantum, b.quantum) --[[@as number]], a.magnitude + b.magnitude)
   end
   note_exponential(sum, a, b)
   note_exponential(sum, b, a)

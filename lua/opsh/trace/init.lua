@@ -129,7 +129,7 @@ end
 ---@param job opsh.Differentiation
 ---@return opsh.Values
 local function plain_gradients(job)
-  local gradients = differentiate(job)
+  local gradients = differentiate(job) --[[@as table<string, any>]]
   for name, gradient in pairs(gradients) do
     gradients[name] = nodes.reals(gradient):copy()
   end

@@ -35,7 +35,7 @@ local function radii_of(name, given, value)
   -- One false settles an `and`, as 0 does a product, and one true settles an `or`.
   if is_bool and DISJUNCTIONS[name] then
     for i, node in ipairs(given) do
-      given[i] = { value = nodes.force(node).value:eq(0), radius = node.radius }
+      given[i] = { value = nodes.force(node).value:eq(0), radius = node.radius } --[[@as any]]
     end
   end
   local rule = is_bool and (CONJUNCTIONS[name] or DISJUNCTIONS[name]) and "multiply" or RULES[name]

@@ -186,6 +186,7 @@ end
 ---@param sources opsh.Node[]
 ---@return opsh.Node node
 function nodes.pick_from(node, sources)
+  ---@type boolean?, boolean?
   local is_exact, has_grid, quantum, magnitude = true, true, math.huge, 0
   node.lowest = math.huge
   for _, source in ipairs(sources) do

@@ -63,6 +63,7 @@ function sums.over_axes(x, axes, keep, reduce)
   end
   local is_reduced, order, shape, length, first = {}, {}, {}, 1, nil
   for _, axis in ipairs(type(axes) == "table" and axes or { axes }) do
+    ---@cast axis integer
     assert(not is_reduced[moves.axis(x, axis)], "an axis is repeated")
     is_reduced[moves.axis(x, axis)] = true
   end

@@ -11,6 +11,7 @@
 ---@field optional? boolean
 ---@field takes_number? boolean
 ---@field intermediate? boolean
+---@field serves_reference? boolean an input of a gradient that only its reference needs
 ---@field lod? string for an output of a user's operator, the input whose LoD it shares
 
 ---@class opsh.Attr

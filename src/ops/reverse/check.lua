@@ -114,13 +114,13 @@ end
 ---@return opsh.Kernel
 local function as_gradient(kernel)
   local function renamed(user_function)
-    return function(t, attrs)
+    return function(t, attrs, n)
       local slots = { X = t.dOut, Out = t.dX }
-      return user_function(slots, attrs) or slots.Out
+      return user_function(slots, attrs, n) or slots.Out
     end
   end
-  local supports = kernel.supports and function(t, attrs)
-    return kernel.supports({ X = t.dOut }, attrs)
+  local supports = kernel.supports and function(t, attrs, n)
+    return kernel.supports({ X = t.dOut }, attrs, n)
   end
   return require("opsh.fields").merge(kernel, { run = renamed(kernel.run), supports = supports })
 end
