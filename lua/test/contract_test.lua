@@ -52,6 +52,7 @@ describe("a fault is caught, with the layout that shows it:", function()
     { "an input's padding written", "rows", 12, "wrote the padding after row [0, 0] of X" },
     { "an inner stride ignored", "any", 2, "only when X has strides" },
     { "a strided path that is not safe in place", "any", 6, "only when Out is X and Out has strides" },
+    { "a stride of 0 taken for an error", "any", 3, "when Y has strides [1, 0, 1]" },
     { "the second input overwritten before it is read", "aliases", 1, "only when Out is Y" },
     { "working only in place", "aliases", 2, "left Out unwritten" },
     { "a tail that overlaps the last vector", "aliases", 3, "Out (float32 [5])", "only when Out is X" },
@@ -76,6 +77,8 @@ describe("a fault is caught, with the layout that shows it:", function()
     { "an over-read in `prepare`", "prepare", 1, "past the end of X", "in plan_create" },
     { "a stray write in `release`", "prepare", 2, "before the start of Out", "in plan_destroy" },
     { "saved state that the gradient misreads", "opaque", 1, "dX (float32" },
+    { "a gradient that assumes a dense dOut", "opaque", 2, "when dOut has strides [0]" },
+    { "= for += in a gradient", "opaque", 3, "it overwrites dX" },
   } do
     it(fault[1], function()
       expect(1, { table.unpack(fault, 4) }, sweep(fault[2], fault[3]))

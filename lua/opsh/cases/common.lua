@@ -63,11 +63,12 @@ function common.try_plan(op, kernel, inputs, attrs)
 end
 
 ---@param unit opsh.Unit
+---@param inputs? opsh.Values the case's, if they have been made
 ---@return opsh.Call? call
 ---@return opsh.Verdict verdict if there is no call to make
-function common.plan(unit)
+function common.plan(unit, inputs)
   local case = unit.case
-  local call, why = common.try_plan(case.operator, unit.kernel, common.inputs(case), case.given.attrs)
+  local call, why = common.try_plan(case.operator, unit.kernel, inputs or common.inputs(case), case.given.attrs)
   if errors.is(why) then
     return nil, verdicts.failed("error", "unexpected error: %s", why)
   end

@@ -1,5 +1,6 @@
 -- A `forward` case: the kernel's outputs against those written in the spec, and otherwise the reference's.
 
+local adapt = require "opsh.contract.adapt"
 local common = require "opsh.cases.common"
 local compare = require "opsh.verdict.compare"
 local forward = require "opsh.check.forward"
@@ -59,6 +60,25 @@ local function stands_alone(case, call)
   return call.op.forward ~= nil
 end
 
+---@param case opsh.Case
+---@param kernel opsh.Kernel
+---@param call opsh.Call
+---@param ignores_expect? boolean
+---@return opsh.Verdict
+local function judge(case, kernel, call, ignores_expect)
+  local oracle = stands_alone(case, call) and { expectations = {} } or oracles.consult(call, kernel)
+  if oracle.raised then
+    return verdicts.failed("error", "unexpected error: %s", oracle.raised)
+  end
+  local written = ignores_expect and {} or read_written(case, call, oracles.within(oracle.expectations, case.tolerance))
+  local verdict = forward.against_reference(kernel, call, oracle, { tolerance = case.tolerance }, written)
+  local may_cancel = verdict.status == "passed" and oracle.provider and not (case.tolerance or verdict.has_only_nan)
+  if may_cancel and verdicts.unproven(verdict)[1] then
+    require("opsh.check.cancellation").add_evidence(kernel, call, oracle, verdict)
+  end
+  return common.require_evidence(verdict, case)
+end
+
 ---@type opsh.CaseRunner
 return {
   run = function(unit)
@@ -67,16 +87,13 @@ return {
     if not call then
       return verdict
     end
-    local oracle = stands_alone(case, call) and { expectations = {} } or oracles.consult(call, kernel)
-    if oracle.raised then
-      return verdicts.failed("error", "unexpected error: %s", oracle.raised)
+    if case.given.expect and call.replaced then
+      return verdicts.skipped(call.replaced)
+    elseif case.given.expect and call.initial then
+      -- What is written is the result, so it is compared with a sum that starts from zero.
+      verdict = not stands_alone(case, call) and judge(case, kernel, call, true) or verdicts.passed()
+      return verdict.status == "passed" and judge(case, kernel, adapt.from_zero(call)) or verdict
     end
-    local written = read_written(case, call, oracles.within(oracle.expectations, case.tolerance))
-    verdict = forward.against_reference(kernel, call, oracle, { tolerance = case.tolerance }, written)
-    local may_cancel = verdict.status == "passed" and oracle.provider and not (case.tolerance or verdict.has_only_nan)
-    if may_cancel and verdicts.unproven(verdict)[1] then
-      require("opsh.check.cancellation").add_evidence(kernel, call, oracle, verdict)
-    end
-    return common.require_evidence(verdict, case)
+    return judge(case, kernel, call)
   end,
 }

@@ -131,12 +131,11 @@ end
 ---@return opsh.Backward
 local function new(kernel, call, oracle)
   local outputs = require("opsh.oracle.model").outputs_of(call)
-  if call.initial then
-    call = require("opsh.fields").merge(call)
-    call.initial = nil
-    oracle = require("opsh.oracle").consult(call, kernel)
-  end
   local own = assert(registry.gradient_kernel(call.op, kernel))
+  local adapted = adapt.for_gradient(kernel, own, call)
+  if adapted ~= call then
+    call, oracle = adapted, require("opsh.oracle").consult(adapted, kernel)
+  end
   return setmetatable({ kernel = own, call = call, oracle = oracle, outputs = outputs }, Backward)
 end
 

@@ -1,8 +1,10 @@
 -- Holds a kernel's gradients to finite differences of the float64 reference.
 
 local compare = require "opsh.verdict.compare"
+local fields = require "opsh.fields"
 local models = require "opsh.oracle.model"
 local probes = require "opsh.differences.probe"
+local precisions = require "opsh.oracle.precision"
 local registry = require "opsh.op.registry"
 local rescale = require "opsh.check.rescale"
 local screen = require "opsh.differences.screen"
@@ -127,11 +129,26 @@ local function new_context(run, model, expectation)
   }
 end
 
+---The model follows the forward call's dtypes, and the gradient kernel may store its slots in coarser ones.
+---@param run opsh.GradientRun
+---@return opsh.Kernel
+local function modelled_kernel(run)
+  local backward, kernel = run.backward, run.backward.kernel
+  local dtype = kernel.buffers and precisions.dtype_of(backward.call, kernel, backward.outputs[1])
+  for name in pairs(dtype and run.call.outputs or {}) do
+    local own = precisions.dtype_of(run.call, backward.kernel, name)
+    if values.DTYPES[own].unit > values.DTYPES[dtype].unit then
+      dtype, kernel = own, fields.merge(kernel, { compute = own, accumulator = kernel.accumulator or "float32" })
+    end
+  end
+  return kernel
+end
+
 ---@param run opsh.GradientRun
 ---@return opsh.Verdict
 function differences.judge(run)
   local backward, total = run.backward, verdicts.passed()
-  local model, wide_call = models.new(backward.kernel, backward.call, backward.oracle)
+  local model, wide_call = models.new(modelled_kernel(run), backward.call, backward.oracle)
   for _, name in ipairs((registry.differentiable(backward.call.op))) do
     local slot, wide = "d" .. name, { call = wide_call, input = name, output = backward.outputs[1] }
     local context = run.expectations[slot] and new_context(run, model, run.expectations[slot])

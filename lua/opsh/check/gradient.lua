@@ -11,8 +11,10 @@ local forward = require "opsh.check.forward"
 local guarded = require "opsh.contract.guarded"
 local oracles = require "opsh.oracle"
 local process = require "opsh.core.process"
+local registry = require "opsh.op.registry"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
+local variants = require "opsh.contract.variants"
 local verdicts = require "opsh.verdict"
 local weights = require "opsh.check.weights"
 
@@ -191,6 +193,33 @@ local function describe_weights(verdict, run, style)
 end
 
 ---@param backward opsh.Backward
+---@param call opsh.Call of the gradient
+---@return opsh.Values the gradients of the outputs, as the kernel's contract has left them
+local function weights_in(backward, call)
+  local held = {}
+  for _, name in ipairs(backward.outputs) do
+    held[name] = call.inputs["d" .. name]
+  end
+  return held
+end
+
+---Differences have no oracle to consult for a dOut of stride 0, so each such call is judged from the start.
+---@param run opsh.GradientRun without expectations and outputs
+---@return opsh.Verdict
+local function judge_variants_by_differences(run)
+  local verdict, backward = judge_by_differences(run), run.backward
+  local has_passed = verdict.status == "passed"
+  for _, call in ipairs(has_passed and variants.of(backward.kernel, run.call, run.options.is_brief) or {}) do
+    local found = judge_by_differences(fields.merge(run, { call = call, weights = weights_in(backward, call) }))
+    if found.status == "failed" then
+      table.insert(found.lines, call.variation)
+      return found
+    end
+  end
+  return verdict
+end
+
+---@param backward opsh.Backward
 ---@param style opsh.WeightStyle
 ---@param options opsh.GradientOptions
 ---@return opsh.Verdict
@@ -200,12 +229,14 @@ local function judge(backward, style, options)
   if not call then
     return verdicts.skipped(why --[[@as string]])
   end
+  run.weights = weights_in(backward, call)
   local oracle, is_plain = oracles.gradient(backward.oracle, call, backward.kernel), style == weights.PLAIN
   if not (oracle or is_plain) then
     return options.is_thorough and verdicts.passed() or judge(backward, weights.PLAIN, options)
   end
   run.call = call
-  local verdict = oracle and judge_by_oracle(run, oracle, options.is_thorough and is_plain) or judge_by_differences(run)
+  local verdict = oracle and judge_by_oracle(run, oracle, options.is_thorough and is_plain)
+    or judge_variants_by_differences(run)
   if verdict.status == "failed" and not verdict.gradient_call then
     verdict.gradient_call = as_written(backward, call)
     describe_weights(verdict, run, style)
@@ -223,13 +254,12 @@ local function choose_styles(backward, options)
   return is_plain and { weights.PLAIN } or weights.styles(backward.call, options)
 end
 
----The verdict's evidence says, for each gradient, whether zeros would have failed.
 ---@param kernel opsh.Kernel a forward kernel that has a gradient kernel
 ---@param call opsh.Call
 ---@param oracle opsh.Oracle
 ---@param options opsh.GradientOptions
 ---@return opsh.Verdict
-function gradient.check(kernel, call, oracle, options)
+local function check_call(kernel, call, oracle, options)
   local backward = backwards.new(kernel, call, oracle)
   backward.has_masks = not is_finite(backward.oracle.outputs)
   if backward.has_masks and not is_finite(backward.oracle.outputs, backward.oracle.values) then
@@ -247,6 +277,29 @@ function gradient.check(kernel, call, oracle, options)
   end
   process.doing(table.unpack(outer, 1, outer.n))
   return first
+end
+
+---Checks the call, and then those like it in which the gradient kernel can be given a stride of 0. The verdict's
+---evidence says, for each gradient, whether zeros would have failed.
+---@param kernel opsh.Kernel a forward kernel that has a gradient kernel
+---@param call opsh.Call
+---@param oracle opsh.Oracle
+---@param options opsh.GradientOptions
+---@return opsh.Verdict
+function gradient.check(kernel, call, oracle, options)
+  local verdict, own = check_call(kernel, call, oracle, options), assert(registry.gradient_kernel(call.op, kernel))
+  local quickly = fields.merge(options, { is_generated = true, is_thorough = false })
+  for _, variant in
+    ipairs(verdict.status == "passed" and variants.for_gradient(kernel, own, call, options.is_brief) or {})
+  do
+    local other = oracles.consult(variant, kernel)
+    local found = not other.raised and check_call(kernel, variant, other, quickly)
+    if found and found.status == "failed" then
+      table.insert(found.lines, variant.variation)
+      return found
+    end
+  end
+  return verdict
 end
 
 ---The whole check of a `gradient` case or of `gradcheck`: the forward result first, and no pass without proof.

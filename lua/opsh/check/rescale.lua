@@ -1,6 +1,7 @@
 -- A gradient is linear in the outputs' gradient. So once it has passed for weights near 1, the same differences
 -- judge it for weights that are huge or tiny, and for weights that are huge only where they should not matter.
 
+local buffers = require "opsh.op.buffers"
 local fields = require "opsh.fields"
 local guarded = require "opsh.contract.guarded"
 local probes = require "opsh.differences.probe"
@@ -118,13 +119,18 @@ local CHECKS = {
   end,
 }
 
----A `tolerance` is stated for weights near 1, and float16 has no room for others.
+---A `tolerance` is stated for weights near 1, and float16, or a dtype of their own, may have no room for others.
 ---@param job opsh.Rescaling
 ---@return opsh.Verdict? failure
 function rescale.judge(job)
   local context = job.context
   if context.rtol or context.model.precision.tiny > TINY or context.weights:numel() == 0 then
     return nil
+  end
+  for _, name in ipairs(job.backward.outputs) do
+    if buffers.of(job.backward.kernel, "d" .. name).dtype then
+      return nil
+    end
   end
   local first = context.random:int(1, #CHECKS)
   for i = first, first + context.effort.rescalings - 1 do

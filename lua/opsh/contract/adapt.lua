@@ -4,6 +4,7 @@
 -- holds exactly the results on which it will be judged, each in the dtype in which it writes them.
 
 local buffers = require "opsh.op.buffers"
+local domain = require "opsh.op.domain"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local kernels = require "opsh.op.kernel"
@@ -18,6 +19,7 @@ local adapt = {}
 ---@field initial? opsh.Values what accumulating outputs start as; by default zeros
 ---@field opaque? opsh.Values outputs that the kernel writes for its gradient alone, as planned
 ---@field origin? opsh.Call for a gradient, the forward call
+---@field coarsest? table<string, string> by floating input, the coarsest dtype in which a kernel has stored it
 ---@field variation? string how it differs from the call of which it is a variant
 ---@field replaced? string why some input does not hold the values that were given
 
@@ -72,6 +74,16 @@ local function decode(op, name, packed, format)
   return storage().format(format).decode(packed)
 end
 
+---@param call opsh.Call
+---@param name string
+---@param stored opsh.Tensor
+local function note_dtype(call, name, stored)
+  local known = call.coarsest and call.coarsest[name] or call.inputs[name]:dtype()
+  if values.is_float(stored) and values.DTYPES[stored:dtype()].unit > (values.DTYPES[known].unit or 1) then
+    call.coarsest = fields.merge(call.coarsest, { [name] = stored:dtype() })
+  end
+end
+
 ---Plans the call on stand-ins for the inputs that are not in the operator's dtypes.
 ---@param kernel opsh.Kernel
 ---@param op opsh.Operator
@@ -100,6 +112,9 @@ local function plan_dense(kernel, op, given, attrs, shapes, origin)
   end
   local call = op:plan(inputs, attrs, shapes)
   call.origin = origin
+  for name, original in pairs(originals) do
+    note_dtype(call, name, original.given)
+  end
   return call, originals
 end
 
@@ -127,7 +142,7 @@ end
 ---@param input opsh.Tensor
 ---@return string? why
 local function round_input(kernel, call, name, input)
-  local dtype, limits = kernel.buffers[name].dtype, kernel.values and kernel.values[name]
+  local dtype, limits = kernel.buffers[name].dtype, domain.of(call.op, kernel).values[name]
   local rounded, is_clipped = storage().convert(input, dtype)
   if is_clipped then
     call.replaced = ("%s holds values that do not fit %s, its dtype in this kernel"):format(name, dtype)
@@ -135,6 +150,7 @@ local function round_input(kernel, call, name, input)
   if limits and rounded ~= input and values.is_float(rounded) then
     rounded = storage().keep_within(rounded, limits)
   end
+  note_dtype(call, name, rounded)
   return hold(call, name, rounded)
 end
 
@@ -150,7 +166,9 @@ local function pack_input(call, name, format, original)
   end
   local is_given = original and original.buffer.format == format
   local packed = original and is_given and original.given or storage().draw(input, format)
-  if not is_given then
+  if not is_given and call.origin and call.origin.inputs[name] then
+    return ("%s is packed as %s, and its forward kernel's is not"):format(name, format)
+  elseif not is_given then
     call.replaced = ("%s must be given packed, as uint8 blocks of %s"):format(name, format)
   end
   call.packed = fields.merge(call.packed, { [name] = packed })
@@ -231,17 +249,21 @@ local function find_misfit(kernel, call)
   end
 end
 
----The gradient operator may require a slot that the forward kernel keeps opaque. Zeros stand for it in the plan.
+---A gradient kernel gets the same bytes as its forward kernel. Its operator may require a slot that the forward
+---kernel keeps opaque: zeros stand for that in the plan.
+---@param kernel opsh.Kernel
 ---@param op opsh.Operator
 ---@param inputs opsh.Values
 ---@param origin opsh.Call
 ---@return opsh.Values
-local function with_stand_ins(op, inputs, origin)
-  local filled, shapes = fields.merge(inputs), nil
-  for _, slot in ipairs(op.inputs) do
-    if origin.opaque[slot.name] and not filled[slot.name] then
-      shapes = shapes or origin.op:infer(origin.inputs, origin.attrs)
-      filled[slot.name] = tensors.zeros(shapes[slot.name], slot.dtype or origin.dtype)
+local function with_origin(kernel, op, inputs, origin)
+  local filled, _, forward = fields.merge(inputs), buffers.forward_of(op, kernel)
+  for _, slot in ipairs(forward and forward.buffers and op.inputs or {}) do
+    local name, format = slot.name, buffers.of(kernel, slot.name).format
+    if origin.opaque and origin.opaque[name] and not filled[name] then
+      filled[name] = tensors.zeros(origin.op:infer(origin.inputs, origin.attrs)[name], slot.dtype or origin.dtype)
+    elseif format and filled[name] and format == buffers.of(assert(forward), name).format then
+      filled[name] = origin.packed[name]
     end
   end
   return filled
@@ -257,7 +279,7 @@ end
 ---@return opsh.Call? call
 ---@return string? why
 function adapt.plan_from_zero(kernel, op, inputs, attrs, shapes, origin)
-  inputs = origin and origin.opaque and with_stand_ins(op, inputs, origin) or inputs
+  inputs = origin and with_origin(kernel, op, inputs, origin) or inputs
   local call, originals = plan_dense(kernel, op, inputs, attrs, shapes, origin)
   plan_outputs(kernel, call)
   local why = call.dtype and store_inputs(kernel, call, originals) or kernels.declines(kernel, call)
@@ -286,6 +308,43 @@ function adapt.plan(kernel, op, inputs, attrs, shapes, origin)
     call.initial = require("opsh.contract.initial").draw(kernel, call)
   end
   return call, why
+end
+
+---@param call opsh.Call
+---@return opsh.Call in which accumulating outputs start from zero; the same, if it has none
+function adapt.from_zero(call)
+  if not call.initial then
+    return call
+  end
+  local copy = fields.merge(call)
+  copy.initial = nil
+  return copy
+end
+
+---The forward call on which a gradient kernel is checked. Its outputs start from zero, and its inputs are rounded as
+---the gradient kernel stores them, so that the outputs which that is given belong to the values which it sees.
+---@param kernel opsh.Kernel
+---@param gradient opsh.Kernel
+---@param call opsh.Call
+---@return opsh.Call the same, if that will do
+function adapt.for_gradient(kernel, gradient, call)
+  local inputs, is_changed = adapt.as_written(call), false
+  for name, buffer in pairs(gradient.buffers or {}) do
+    local input = inputs[name]
+    if
+      input
+      and buffer.dtype
+      and buffer.dtype ~= buffers.of(kernel, name).dtype
+      and not buffers.of(kernel, name).format
+    then
+      local rounded = storage().convert(input, buffer.dtype)
+      local limits = values.is_float(rounded) and domain.of(call.op, kernel).values[name]
+      inputs[name] = storage().convert(limits and storage().keep_within(rounded, limits) or rounded, input:dtype())
+      is_changed = true
+    end
+  end
+  local rounded = is_changed and adapt.plan_from_zero(kernel, call.op, inputs, call.attrs, nil, call.origin)
+  return rounded or adapt.from_zero(call)
 end
 
 ---The inputs from which `plan` makes this same call.

@@ -112,7 +112,9 @@ function precisions.dtype_of(call, kernel, name)
   local dtype = kernel.compute or default_dtype(call, values.leaves(call.outputs[name])[1])
   for _, slot in ipairs(call.op.forward and call.op.forward.outputs or {}) do
     local saved = fields.index_of(call.op.saved, slot.name) and call.inputs[slot.name]
-    dtype = saved and values.is_float(saved) and coarser(dtype, saved:dtype()) or dtype
+    if saved and values.is_float(saved) then
+      dtype = coarser(dtype, call.coarsest and call.coarsest[slot.name] or saved:dtype())
+    end
   end
   return dtype
 end
