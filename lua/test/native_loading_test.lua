@@ -137,6 +137,16 @@ describe("the function that runs", function()
     )
   end)
 
+  it("is from the shared library that the flags name, not the system's", function()
+    local folder <close> = shell.folder {
+      ["lib/z.c"] = "int zlibCompileFlags(void) { return 7; }",
+      ["k.c"] = "int zlibCompileFlags(void); int answer(void) { return zlibCompileFlags(); }",
+    }
+    expect(0, {}, folder:sh "cd lib; cc -shared -fPIC z.c -Wl,-soname,libz.so.1 -o libz.so.1; ln -s libz.so.1 libz.so")
+    expect(0, { "=7." }, answer(folder, "k.c", "-Llib -lz"))
+    expect(0, { "=7." }, answer(folder, "k.c", "lib/libz.so.1"))
+  end)
+
   it("is the library's own when a shared dependency calls back", function()
     both({
       ["d.c"] = "int v(void); int relay(void) { return v(); }",
@@ -169,4 +179,44 @@ describe("an uninitialised heap block fails a kernel", function()
       expect(1, {}, specs.run(specs.doubling(body:format(allocation))))
     end)
   end
+
+  it("from a sanitizer's `new`", function()
+    local spec = specs.doubling "":gsub("k%.c", "k.cc")
+    local source = [[extern "C" void twice(float *x, float *y, long n) {
+      volatile float *p = new float[8];
+      for (long i = 0; i < n; i++) y[i] = 2 * x[i] + 0 * p[3];
+      delete[] p;
+    }]]
+    local folder <close> = shell.folder { ["a.lua"] = spec, ["k.cc"] = source }
+    expect(1, { "uninitialised" }, folder:sh "KERNEL_FLAGS=-fsanitize=address opsh a.lua")
+  end)
+
+  it("under a preloaded allocator, which a sound kernel survives", function()
+    local spec, files = specs.doubling [[
+      float *volatile p = realloc(malloc(8), 16), *volatile q = malloc(16);
+      right(x, y, n); if (getenv("FAULT")) y[0] += 0 * q[2];
+      free(p); free(q);]]
+    files["a.lua"], files["bump.c"] =
+      spec, [[
+      #include <stddef.h>
+      #include <string.h>
+      static _Alignas(64) char pool[1 << 30]; static _Atomic size_t used;
+      void *malloc(size_t n) {
+        size_t bytes = (n + 127) / 64 * 64, *block = (size_t *)(pool + (used += bytes) - bytes) + 8;
+        return block[-2] = n, block[-1] = 1 << 28 | 2, block;
+      }
+      void *calloc(size_t n, size_t size) { return malloc(n * size); }
+      void free(void *p) {}
+      void *realloc(void *p, size_t n) {
+        size_t old = p ? ((size_t *)p)[-2] : 0;
+        return memcpy(malloc(n), p ? p : pool, old < n ? old : n);
+      }]]
+    local folder <close> = shell.folder(files)
+    expect(0, {}, folder:sh "cc -shared -fPIC -fno-builtin bump.c -o bump.so")
+    -- A sanitized opsh has an allocator already.
+    if not require("opsh.core.native").has_symbol(nil, "__asan_init") then
+      expect(0, { "1 passed" }, folder:sh "LD_PRELOAD=$PWD/bump.so opsh a.lua")
+      expect(1, { "1 failed" }, folder:sh "FAULT=1 LD_PRELOAD=$PWD/bump.so opsh a.lua")
+    end
+  end)
 end)

@@ -51,7 +51,7 @@ int32_t total(const pair *p, int n) { return n ? p->w * p->h + total(p + 1, n - 
 float complex times_i(float complex z) { return z * I; }
 typedef struct plan *plan_t;
 struct plan { int value; struct plan *self; };
-int create(int value, plan_t *plan) { *plan = calloc(1, sizeof **plan); (*plan)->value = value; return 0; }
+int create(int value, plan_t *plan) { static struct plan all[9]; (*plan = &all[value])->value = value; return 0; }
 int value_of(const struct plan *plan) { return plan->self ? plan->self->value : plan->value; }
 void link_to_self(struct plan *plan) { plan->self = plan; }
 float second_row(const float *const *rows) { return rows[1][0]; }
@@ -114,6 +114,7 @@ for _, compilers in ipairs(COMPILERS) do
         refused("is another type of function", c.fold, c.swap, 1)
         refused("must be a function of a C library", c.fold, print, 1)
         refused("a long double, cannot be passed by value", index, c, "wide")
+        refused("pair is a type", index, c, "pair")
         refused("variable number", index, c, "some")
         refused("k.c has no symbol 'hidden'", index, c, "hidden")
         refused("no function or constant 'by_valeu'; did you mean 'by_value'?", index, c, "by_valeu")
@@ -135,6 +136,7 @@ for _, compilers in ipairs(COMPILERS) do
           #define N 2
           enum { SAME = 1, OWN = 3 };
           int one = 1;
+          __attribute__((unused)) constexpr int LANES = 4 * 4;
           namespace ns {
             enum class Mode : unsigned char { FAST = 255 };
             struct Base { int a; static int count; };
@@ -150,6 +152,7 @@ for _, compilers in ipairs(COMPILERS) do
         [[
         local c = native.load({ "a.c", "b.cpp" }, { cflags = "-std=c11 -std=c++17 -Wall -Werror" })
         assert(c.both({ a = 1, b = 2, mode = c.FAST }, { a = 1000 }) == 1259 and c.SAME == 1 and c.TWO == 2)
+        assert(c.LANES == 16)
         c.nothing()
         refused("cannot be passed by value", index, c, "owning")
         refused('C++ without extern "C"', index, c, "mangled")

@@ -4,9 +4,10 @@
 
 #include "native/scope.h"
 
-enum { HEAP_HOOK_COUNT = 5, NO_POISON = -1 };
+enum { MOST_HEAP_HOOKS = 7, NO_POISON = -1 };
 
-extern const Hook heap_hooks[HEAP_HOOK_COUNT];
+/* Writes the hooks that this process needs, and returns their number. */
+int heap_hooks(Hook *hooks);
 
 /* New blocks hold this byte from now on, or whatever they held with NO_POISON. */
 void heap_poison(int byte);

@@ -94,7 +94,7 @@ local function run_linker(driver, words, output, source)
   -- An undefined symbol would otherwise be found in any library of opsh's own.
   local strictness = line:find " %-fsanitize" and {} or { "-Wl,-z,defs" }
   local start = flags.join(driver, units.DEFAULTS, { "-shared", "-w", "-Wl,--trace" }, strictness)
-  local succeeded, printed = units.run(start, words, { "-o", output, "-lm" }, runtime)
+  local succeeded, printed = units.run(start, words, flags.run_paths(words), { "-o", output, "-lm" }, runtime)
   local messages = note_inputs(printed)
   if not succeeded then
     error(("%s does not link%s"):format(source, explain_failure(messages)), 0)

@@ -101,6 +101,21 @@ function flags.sort(cflags)
   return sorted
 end
 
+---A shared library that the link found through the flags must be found when it runs, and not the system's namesake.
+---@param words string[] for the linker
+---@return string[] more
+function flags.run_paths(words)
+  local more = {}
+  for i, word in ipairs(words) do
+    local is_shared = not word:find "^%-" and word:find "%.so[%d.]*$"
+    local folder = word == "-L" and words[i + 1] or word:match "^%-L(.+)" or is_shared and (word:match "^.*/" or ".")
+    if folder then
+      table.move({ "-Xlinker", "-rpath", "-Xlinker", file.absolute(folder) }, 1, 4, #more + 1, more)
+    end
+  end
+  return more
+end
+
 ---Several lists as one.
 ---@param ... any[]
 ---@return any[]

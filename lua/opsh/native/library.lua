@@ -153,46 +153,7 @@ local function find_macro(state, name)
 end
 
 ---@param state opsh.LibraryState
----@param name string
----@return string
-local function explain_absence(state, name)
-  local known = {}
-  for _, declared in ipairs(declarations(state)) do
-    known = fields.merge(known, declared.signatures, declared.constants)
-  end
-  for _, unit in ipairs(state.units) do
-    if mentions(unit, name) then
-      return no_symbol(state, name)
-    end
-  end
-  local nearest = fields.nearest(name, fields.sorted_keys(known))
-  local advice = nearest and ("; did you mean '%s'?"):format(nearest) or ""
-  return ("%s has no function or constant '%s'%s"):format(state.title, name, advice)
-end
-
----@param state opsh.LibraryState
----@param name string
----@return function|number
-local function look_up(state, name)
-  if state.loaded.symbols[name] == "function" then
-    return bind_declared(state, name)
-  end
-  local unit, body = find_macro(state, name)
-  if unit and body and state.loaded.symbols[body] == "function" then
-    return bind_declared(state, body)
-  elseif unit and body then
-    local value = macros.literal(body) or probe.integer(unit, name)
-    return value or error(("the macro %s is not an integer constant: %s"):format(name, body), 0)
-  end
-  local constant = find_declared(state, "constants", name)
-  if constant == false then
-    error(("%s has several constants named %s, with different values"):format(state.title, name), 0)
-  end
-  return constant or error(explain_absence(state, name), 0)
-end
-
----@param state opsh.LibraryState
----@param words string[] type names
+---@param words string[]
 ---@return opsh.Unit? the first that mentions them all
 local function find_context(state, words)
   for _, unit in ipairs(words[1] and state.units or {}) do
@@ -204,6 +165,49 @@ local function find_context(state, words)
       return unit
     end
   end
+end
+
+---@param state opsh.LibraryState
+---@param name string
+---@return string
+local function explain_absence(state, name)
+  if find_declared(state, "type_names", name) then
+    return ("%s is a type; a table stands for a struct, and lib:sizeof gives its size"):format(name)
+  elseif state.loaded.symbols[name] == "data" then
+    return ("%s is a variable; only functions and constants can be used"):format(name)
+  elseif find_context(state, { name }) then
+    return no_symbol(state, name)
+  end
+  local known = {}
+  for _, declared in ipairs(declarations(state)) do
+    known = fields.merge(known, declared.signatures, declared.constants)
+  end
+  local nearest = fields.nearest(name, fields.sorted_keys(known))
+  local advice = nearest and ("; did you mean '%s'?"):format(nearest) or ""
+  return ("%s has no function or constant '%s'%s"):format(state.title, name, advice)
+end
+
+---@param state opsh.LibraryState
+---@param name string
+---@return function|number
+local function look_up(state, name)
+  local unit, body = find_macro(state, name)
+  for _, symbol in ipairs { body or name, name } do
+    if state.loaded.symbols[symbol] == "function" then
+      return bind_declared(state, symbol)
+    end
+  end
+  if unit and body then
+    local value = macros.literal(body) or probe.integer(unit, name)
+    return value or error(("the macro %s is not an integer constant: %s"):format(name, body), 0)
+  end
+  local constant = find_declared(state, "constants", name)
+  if constant == false then
+    error(("%s has several constants named %s, with different values"):format(state.title, name), 0)
+  end
+  -- It may still be a constexpr.
+  local context = not constant and find_context(state, { name })
+  return constant or context and probe.integer(context, name) or error(explain_absence(state, name), 0)
 end
 
 ---@param state opsh.LibraryState

@@ -90,10 +90,10 @@ static int loader_write_scope(lua_State *L)
 
 static int loader_write_hooks(lua_State *L)
 {
-    Hook hooks[HEAP_HOOK_COUNT + TRACE_HOOK_COUNT];
-    memcpy(hooks, heap_hooks, sizeof heap_hooks);
-    memcpy(hooks + HEAP_HOOK_COUNT, trace_hooks, sizeof trace_hooks);
-    return write_scope(L, luaL_checkstring(L, 1), &(Scope){.hooks = hooks, .hook_count = COUNT_OF(hooks)});
+    Hook hooks[TRACE_HOOK_COUNT + MOST_HEAP_HOOKS];
+    memcpy(hooks, trace_hooks, sizeof trace_hooks);
+    int count = TRACE_HOOK_COUNT + heap_hooks(hooks + TRACE_HOOK_COUNT);
+    return write_scope(L, luaL_checkstring(L, 1), &(Scope){.hooks = hooks, .hook_count = count});
 }
 
 /* The loader's list starts with the program, the preloaded libraries and the program's own, in search order.
