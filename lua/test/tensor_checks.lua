@@ -33,10 +33,10 @@ end
 
 ---Calls `visit(indices)` for the first, the last and some random elements of a shape.
 function checks.sample(generator, shape, visit)
-  for trial = 1, 25 do
+  for sample = 1, 25 do
     local indices = {}
     for axis, size in ipairs(shape) do
-      indices[axis] = trial == 1 and 0 or trial == 2 and size - 1 or generator:int(0, size - 1)
+      indices[axis] = sample == 1 and 0 or sample == 2 and size - 1 or generator:int(0, size - 1)
     end
     visit(indices)
   end

@@ -208,9 +208,9 @@ describe("any function of the library", function()
     for _, functions in ipairs { core, metatable, metatable.__index, getmetatable(generator).__index } do
       for name, action in pairs(functions) do
         generator:seed(name)
-        for trial = 1, type(action) == "function" and 200 or 0 do
-          local arguments = { pick(trial % 2 == 0 and 1 or pool.n - 8), pick(1), pick(1), pick(1) }
-          local ok, message = pcall(action, table.unpack(arguments, 1, trial // 2 % 4 + 1))
+        for sample = 1, type(action) == "function" and 200 or 0 do
+          local arguments = { pick(sample % 2 == 0 and 1 or pool.n - 8), pick(1), pick(1), pick(1) }
+          local ok, message = pcall(action, table.unpack(arguments, 1, sample // 2 % 4 + 1))
           if not ok and type(message) ~= "string" then
             error(name)
           end

@@ -97,13 +97,14 @@ static int64_t random_size(void)
 
 START_TEST(matches_plain_loops_and_leaves_padding_alone)
 {
-    for (int trial = 0; trial < 600; trial++) {
+    for (int sample = 0; sample < 600; sample++) {
         int64_t m = random_size(), n = random_size(), k = random_size();
         if (m * n < 40 && below(3) == 0) k += 32760 + 100000 * below(2);
         if (m * n * k > 3000000) continue;
-        bool wide = trial % 2;
+        bool wide = sample % 2;
         Gemm g = random_product(m, n, k, wide, 1);
-        ck_assert_msg(wrong_elements(&g, wide) == 0, "trial %d: %d x %d x %d", trial, (int)m, (int)n, (int)k);
+        ck_assert_msg(wrong_elements(&g, wide) == 0, "sample %d: %d x %d x %d", sample, (int)m, (int)n,
+                      (int)k);
         free_product(&g);
     }
 }
@@ -112,13 +113,13 @@ START_TEST(gives_the_same_bits_on_any_number_of_threads)
 {
     static const int64_t sizes[][3] = {
         {130, 150, 270}, {3, 700, 300}, {900, 1, 300}, {400, 9, 260}, {3, 2, 40000}};
-    for (int trial = 0; trial < 4 * COUNT_OF(sizes); trial++) {
-        const int64_t *size = sizes[trial / 4];
-        bool wide = trial % 2;
+    for (int sample = 0; sample < 4 * COUNT_OF(sizes); sample++) {
+        const int64_t *size = sizes[sample / 4];
+        bool wide = sample % 2;
         Gemm g = random_product(size[0], size[1], size[2], wide, M_PI);
         parallel_set_threads(1);
         void *alone = result_of(g, wide);
-        parallel_set_threads(2 + trial % 3);
+        parallel_set_threads(2 + sample % 3);
         void *together = result_of(g, wide);
         ck_assert(memcmp(alone, together, result_bytes(&g, wide)) == 0);
         free(alone);

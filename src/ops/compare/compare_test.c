@@ -1,5 +1,5 @@
+#include "testing/differential.h"
 #include "testing/suite.h"
-#include "testing/trial.h"
 
 #include <string.h>
 
@@ -34,15 +34,15 @@ static void fill_with_edges(const Tensor *input, Random *random)
 
 static void try_comparison(Random *random, const char *name, DType dtype, Shape x, Shape y, int axis)
 {
-    Trial trial = {
+    DifferentialTest test = {
         .op = name, .dtype = dtype, .shapes = {x, y}, .attr = {1, {axis}}, .fill = fill_with_edges};
-    trial_run(&trial, random);
+    run_differential(&test, random);
 }
 
 static void try_any_comparison(Random *random, Shape x, Shape y, int axis)
 {
-    const char *name = NAMES[trial_below(random, COUNT_OF(NAMES))];
-    try_comparison(random, name, (DType)trial_below(random, DTYPE_COUNT), x, y, axis);
+    const char *name = NAMES[draw_below(random, COUNT_OF(NAMES))];
+    try_comparison(random, name, (DType)draw_below(random, DTYPE_COUNT), x, y, axis);
 }
 
 START_TEST(every_comparison_of_every_dtype)
@@ -59,7 +59,7 @@ START_TEST(every_short_row_in_every_pattern)
 {
     Random random = random_from_integer(2);
     for (int64_t width = 0; width <= 130; width++) {
-        int64_t rows = 1 + trial_below(&random, 100);
+        int64_t rows = 1 + draw_below(&random, 100);
         try_any_comparison(&random, (Shape){1, {width}}, (Shape){1, {width}}, -1);
         try_any_comparison(&random, (Shape){1, {width}}, (Shape){0}, -1);
         try_any_comparison(&random, (Shape){2, {rows, width}}, (Shape){1, {width}}, -1);
@@ -72,12 +72,12 @@ START_TEST(random_broadcasts)
 {
     Random random = random_from_integer(3);
     for (int i = 0; i < 600; i++) {
-        int rank = 1 + (int)trial_below(&random, i % 2 ? 4 : MAX_RANK);
-        int axis = (int)trial_below(&random, i % 3 ? 1 : rank);
-        Shape x = trial_shape(&random, rank, i % 7 == 0 ? 200000 : 6000);
-        Shape y = {.rank = rank - (int)trial_below(&random, i % 5 ? 1 : rank)};
+        int rank = 1 + (int)draw_below(&random, i % 2 ? 4 : MAX_RANK);
+        int axis = (int)draw_below(&random, i % 3 ? 1 : rank);
+        Shape x = draw_shape(&random, rank, i % 7 == 0 ? 200000 : 6000);
+        Shape y = {.rank = rank - (int)draw_below(&random, i % 5 ? 1 : rank)};
         for (int j = 0; j < y.rank; j++)
-            y.size[j] = axis + j < rank && trial_below(&random, 2) ? x.size[axis + j] : 1;
+            y.size[j] = axis + j < rank && draw_below(&random, 2) ? x.size[axis + j] : 1;
         try_any_comparison(&random, x, y, axis);
     }
 }

@@ -212,7 +212,7 @@ static void check_faults(DType dtype, int64_t count, int64_t n)
 
 START_TEST(names_the_lowest_index_at_fault)
 {
-    for (int trial = 0; trial < 4; trial++) for_every_method(check_faults);
+    for (int sample = 0; sample < 4; sample++) for_every_method(check_faults);
 }
 
 /* The last row of matrix 1 is the sum of the others. Its entries are integers, so that is exact. */
@@ -232,7 +232,7 @@ static void check_hidden_singularity(DType dtype, int64_t count, int64_t n)
 
 START_TEST(refuses_singular_matrices_that_rounding_hides)
 {
-    for (int trial = 0; trial < 4; trial++) for_every_method(check_hidden_singularity);
+    for (int sample = 0; sample < 4; sample++) for_every_method(check_hidden_singularity);
 }
 
 /* Wilkinson's matrix, transposed and roughened so that its arithmetic is not exact. Its last row doubles at

@@ -1,14 +1,14 @@
+#include "testing/differential.h"
 #include "testing/suite.h"
-#include "testing/trial.h"
 
 static const DType ONE_OF_EACH_SIZE[] = {DTYPE_UINT8, DTYPE_FLOAT16, DTYPE_FLOAT32, DTYPE_INT64};
 
 static void try_reverse(Random *random, DType dtype, Shape shape, int64_t flipped)
 {
-    Trial trial = {.op = "reverse", .dtype = dtype, .shapes = {shape}, .fill = trial_fill_bits};
+    DifferentialTest test = {.op = "reverse", .dtype = dtype, .shapes = {shape}, .fill = fill_random_bits};
     for (int axis = 0; axis < shape.rank; axis++)
-        if (flipped >> axis & 1) trial.attr.ints[trial.attr.count++] = axis;
-    trial_run(&trial, random);
+        if (flipped >> axis & 1) test.attr.ints[test.attr.count++] = axis;
+    run_differential(&test, random);
 }
 
 START_TEST(every_short_row_in_every_direction)
@@ -16,7 +16,7 @@ START_TEST(every_short_row_in_every_direction)
     Random random = random_from_integer(1);
     for (int64_t width = 0; width <= 130; width++)
         for (int flipped = 1; flipped <= 3; flipped++)
-            try_reverse(&random, DTYPE_UINT8, (Shape){2, {1 + trial_below(&random, 70), width}}, flipped);
+            try_reverse(&random, DTYPE_UINT8, (Shape){2, {1 + draw_below(&random, 70), width}}, flipped);
 }
 END_TEST
 
@@ -24,10 +24,10 @@ START_TEST(random_shapes_and_axes)
 {
     Random random = random_from_integer(2);
     for (int i = 0; i < 1000; i++) {
-        int rank = 1 + (int)trial_below(&random, MAX_RANK);
-        Shape shape = trial_shape(&random, rank, i % 20 == 0 ? 200000 : 3000);
-        try_reverse(&random, ONE_OF_EACH_SIZE[trial_below(&random, 4)], shape,
-                    1 + trial_below(&random, (1 << rank) - 1));
+        int rank = 1 + (int)draw_below(&random, MAX_RANK);
+        Shape shape = draw_shape(&random, rank, i % 20 == 0 ? 200000 : 3000);
+        try_reverse(&random, ONE_OF_EACH_SIZE[draw_below(&random, 4)], shape,
+                    1 + draw_below(&random, (1 << rank) - 1));
     }
 }
 END_TEST

@@ -1,4 +1,4 @@
-#include "testing/trial.h"
+#include "testing/differential.h"
 
 #include "base/parallel.h"
 #include "op/plan.h"
@@ -58,25 +58,25 @@ static void open_output(Output *output, DType dtype, const Shape *shape)
     }
 }
 
-static void run_kernel(Kernel *kernel, Call *call, const Trial *trial, Output *outputs, int which)
+static void run_kernel(Kernel *kernel, Call *call, const DifferentialTest *test, Output *outputs, int which)
 {
     Error error;
     for (int i = 0; outputs[i].tensors[which].data; i++) {
         Tensor *tensor = &outputs[i].tensors[which];
         memset(tensor->data, FILLER + which, tensor_bytes(tensor));
-        call->out[i] = trial->skipped >> i & 1 ? NULL : tensor;
+        call->out[i] = test->skipped >> i & 1 ? NULL : tensor;
     }
-    if (!kernel(call, &error)) ck_abort_msg("%s: %s", trial->op, error.message);
+    if (!kernel(call, &error)) ck_abort_msg("%s: %s", test->op, error.message);
 }
 
-static void run_tuned(Call *call, Trial *trial, const Room *rooms, Output *outputs, int which)
+static void run_tuned(Call *call, DifferentialTest *test, const Room *rooms, Output *outputs, int which)
 {
     for (int i = 0; rooms[i].start; i++) {
-        Tensor *input = &trial->in[i];
+        Tensor *input = &test->in[i];
         input->data = memmove(place_in(rooms[i], input, which == AT_END), input->data, tensor_bytes(input));
     }
     parallel_set_threads(which == AT_END ? 1 : 3);
-    run_kernel(call->op->tuned[isa_in_use], call, trial, outputs, which);
+    run_kernel(call->op->tuned[isa_in_use], call, test, outputs, which);
 }
 
 static double element(const Tensor *tensor, int64_t index)
@@ -84,82 +84,82 @@ static double element(const Tensor *tensor, int64_t index)
     return scalar_to_double(scalar_load(tensor->dtype, tensor->data, index));
 }
 
-static const char *fault_in(const Trial *trial, int slot, const Output *output)
+static const char *fault_in(const DifferentialTest *test, int slot, const Output *output)
 {
     const Tensor *got = &output->tensors[AT_END], *expected = &output->tensors[EXPECTED];
     if (memcmp(got->data, output->tensors[AT_START].data, tensor_bytes(got)) != 0)
         return "differs between runs";
     if (memcmp(got->data, expected->data, tensor_bytes(got)) == 0) return NULL;
-    if (!trial->judge) return "differs from the reference";
+    if (!test->judge) return "differs from the reference";
     for (int64_t i = 0; i < got->numel; i++)
-        if (!trial->judge(trial, slot, i, element(got, i), element(expected, i))) return "is out of bounds";
+        if (!test->judge(test, slot, i, element(got, i), element(expected, i))) return "is out of bounds";
     return NULL;
 }
 
-static void check_levels(Call *call, Trial *trial, const Room *rooms, Output *outputs)
+static void check_levels(Call *call, DifferentialTest *test, const Room *rooms, Output *outputs)
 {
     Isa best = isa_in_use;
-    run_kernel(call->op->reference, call, trial, outputs, EXPECTED);
+    run_kernel(call->op->reference, call, test, outputs, EXPECTED);
     for (Isa level = ISA_BASELINE; level <= best; level++) {
         isa_cap(level);
-        run_tuned(call, trial, rooms, outputs, AT_END);
-        run_tuned(call, trial, rooms, outputs, AT_START);
+        run_tuned(call, test, rooms, outputs, AT_END);
+        run_tuned(call, test, rooms, outputs, AT_START);
         for (int i = 0; outputs[i].tensors[EXPECTED].data; i++) {
-            const char *fault = call->out[i] ? fault_in(trial, i, &outputs[i]) : NULL;
+            const char *fault = call->out[i] ? fault_in(test, i, &outputs[i]) : NULL;
             if (!fault) continue;
-            ck_abort_msg("%s at %s: %s %s for %s %s and %s, attribute %" PRId64 " (of %d)", trial->op,
-                         isa_name(level), call->op->outputs[i].name, fault, dtype_name(trial->dtype),
-                         shape_text(&trial->shapes[0]).text, shape_text(&trial->shapes[1]).text,
-                         trial->attr.ints[0], trial->attr.count);
+            ck_abort_msg("%s at %s: %s %s for %s %s and %s, attribute %" PRId64 " (of %d)", test->op,
+                         isa_name(level), call->op->outputs[i].name, fault, dtype_name(test->dtype),
+                         shape_text(&test->shapes[0]).text, shape_text(&test->shapes[1]).text,
+                         test->attr.ints[0], test->attr.count);
         }
     }
 }
 
-void trial_run(Trial *trial, Random *random)
+void run_differential(DifferentialTest *test, Random *random)
 {
-    Call call = {.op = registry_find(trial->op), .has_data = true, .attrs = {trial->attr}};
+    Call call = {.op = registry_find(test->op), .has_data = true, .attrs = {test->attr}};
     int input_count = slot_count(call.op->inputs), output_count = slot_count(call.op->outputs);
     Room rooms[MAX_SLOTS + 1] = {0};
     for (int i = 0; i < input_count; i++) {
-        trial->in[i] = tensor_over(NULL, trial->dtype, &trial->shapes[i]);
-        rooms[i] = open_room(tensor_bytes(&trial->in[i]));
-        trial->in[i].data = rooms[i].start;
-        trial->fill(&trial->in[i], random);
-        call.in[i] = &trial->in[i];
+        test->in[i] = tensor_over(NULL, test->dtype, &test->shapes[i]);
+        rooms[i] = open_room(tensor_bytes(&test->in[i]));
+        test->in[i].data = rooms[i].start;
+        test->fill(&test->in[i], random);
+        call.in[i] = &test->in[i];
     }
     Shape shapes[MAX_SLOTS];
     Output outputs[MAX_SLOTS + 1] = {0};
     Error error;
-    if (!plan_call(&call, shapes, &error)) ck_abort_msg("%s: %s", trial->op, error.message);
+    if (!plan_call(&call, shapes, &error)) ck_abort_msg("%s: %s", test->op, error.message);
     for (int i = 0; i < output_count; i++)
-        open_output(&outputs[i], slot_dtype(&call.op->outputs[i], trial->dtype), &shapes[i]);
-    check_levels(&call, trial, rooms, outputs);
+        open_output(&outputs[i], slot_dtype(&call.op->outputs[i], test->dtype), &shapes[i]);
+    check_levels(&call, test, rooms, outputs);
     for (int i = 0; i < input_count; i++) close_room(rooms[i]);
     for (int i = 0; i < output_count; i++)
         for (int j = 0; j < COUNT_OF(outputs[i].rooms); j++) close_room(outputs[i].rooms[j]);
 }
 
-int64_t trial_below(Random *random, int64_t count)
+int64_t draw_below(Random *random, int64_t count)
 {
     return (int64_t)random_up_to(random_next(random), (uint64_t)count - 1);
 }
 
-Shape trial_shape(Random *random, int rank, int64_t most)
+Shape draw_shape(Random *random, int rank, int64_t most)
 {
     Shape shape = {.rank = rank};
-    int first = (int)trial_below(random, max_i64(rank, 1));
+    int first = (int)draw_below(random, max_i64(rank, 1));
     for (int i = 0; i < rank; i++) {
-        int64_t near_power = ((int64_t)8 << trial_below(random, 10)) + trial_below(random, 3) - 1;
-        int64_t choices[] = {1 + trial_below(random, 3), 1 + trial_below(random, 8),
-                             1 + trial_below(random, 70), near_power};
-        int64_t size = min_i64(choices[trial_below(random, COUNT_OF(choices))], most);
+        int64_t near_power = ((int64_t)8 << draw_below(random, 10)) + draw_below(random, 3) - 1;
+        int64_t choices[] = {1 + draw_below(random, 3), 1 + draw_below(random, 8), 1 + draw_below(random, 70),
+                             near_power};
+        int64_t size = min_i64(choices[draw_below(random, COUNT_OF(choices))], most);
         shape.size[(first + i) % rank] = size;
         most /= size;
     }
     return shape;
 }
 
-void trial_fill_bits(const Tensor *input, Random *random)
+void fill_random_bits(const Tensor *input, Random *random)
 {
     int64_t bytes = (int64_t)tensor_bytes(input);
     for (int64_t at = 0; at < bytes; at += 8) {
