@@ -61,7 +61,7 @@ void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, s
     if (buffer->is_strided) memset(buffer->data, buffer->poison, buffer->bytes);
 }
 
-void guard_watch_slack(const GuardedBuffer *buffer, bool is_watched)
+void guard_watch_padding(const GuardedBuffer *buffer, bool is_watched)
 {
     typedef void Marker(const void *start, size_t bytes);
     static Marker *poison, *unpoison;
@@ -72,9 +72,9 @@ void guard_watch_slack(const GuardedBuffer *buffer, bool is_watched)
         has_looked = true;
     }
     const char *end = buffer->data + buffer->bytes + buffer->overread;
-    size_t slack = (size_t)(buffer->arena->start + buffer->arena->capacity - end);
-    if (poison && unpoison && slack > 0 && slack < MOST_ALIGNMENT)
-        (is_watched ? poison : unpoison)(end, slack);
+    size_t padding = (size_t)(buffer->arena->start + buffer->arena->capacity - end);
+    if (poison && unpoison && padding > 0 && padding < MOST_ALIGNMENT)
+        (is_watched ? poison : unpoison)(end, padding);
 }
 
 bool guard_protect(GuardedBuffer *buffer, bool is_protected)

@@ -45,7 +45,7 @@ void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, s
 
 /* An aligned buffer cannot always end at its guard. Where AddressSanitizer is loaded, it watches the bytes
  * between the two until it is told to stop. */
-void guard_watch_slack(const GuardedBuffer *buffer, bool is_watched);
+void guard_watch_padding(const GuardedBuffer *buffer, bool is_watched);
 
 /* Makes writes to the buffer fault, or allows them again. False if the system has no memory for that. */
 bool guard_protect(GuardedBuffer *buffer, bool is_protected);

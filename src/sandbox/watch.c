@@ -74,7 +74,7 @@ static void describe_access(const char *address, bool is_write)
         if (guard_describe(&guarded_buffers[i], address, verb, watch->access, sizeof watch->access)) return;
 }
 
-/* AddressSanitizer knows only that the slack after an aligned buffer is poisoned, not whose it is. */
+/* AddressSanitizer knows only that the padding after an aligned buffer is poisoned, not whose it is. */
 static void on_sanitizer_report(const char *report)
 {
     const char *(*start)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "__asan_get_report_address");

@@ -112,7 +112,7 @@ static GuardedBuffer *push_buffer(lua_State *L, int original, const Storage *sto
     /* Odd skews that differ, so that buffers are not aligned with each other either. */
     size_t skew = call.askew < 0 ? 2 * (size_t)number + 1 : call.askew == number;
     guard_place(buffer, call.placement, alignment, skew);
-    guard_watch_slack(buffer, true);
+    guard_watch_padding(buffer, true);
     call.roles[number] = storage->role;
     call.originals[number] = to_tensor(L, original);
     guarded_count++;
@@ -351,7 +351,7 @@ static int guard_finish(lua_State *L)
     lua_rawgetp(L, LUA_REGISTRYINDEX, &anchors_key);
     for (int i = guarded_count - 1; i >= 0; i--) {
         GuardedBuffer *buffer = &guarded_buffers[i];
-        guard_watch_slack(buffer, false);
+        guard_watch_padding(buffer, false);
         if (!guard_protect(buffer, false)) { /* the next call must map another arena */
             lua_pushnil(L);
             lua_rawseti(L, -2, arena_place(i, call.roles[i]));

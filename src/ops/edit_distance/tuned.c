@@ -25,7 +25,8 @@ static double cycles_alone(const Pair *pair)
 {
     int64_t rows = pair->rows.length, columns = pair->columns.length;
     if (rows <= MOST_WORD_ROWS) return (double)(2 * PAIR_CYCLES + columns * (4 + 4 * divide_up(rows, BLOCK)));
-    int64_t steps = min_i64(columns, STRIP_ROWS + (length_gap(pair) + pair->slack) * 2 / 3) + STRIP_MARGIN;
+    int64_t steps =
+        min_i64(columns, STRIP_ROWS + (length_gap(pair) + pair->threshold) * 2 / 3) + STRIP_MARGIN;
     return (double)divide_up(rows, STRIP_ROWS) * (double)(steps * STRIP_VECTORS * STEP_CYCLES) + (double)rows;
 }
 
@@ -37,7 +38,7 @@ static bool lanes_pay(Pair *const *pairs, int count)
         alone += cycles_alone(pairs[i]);
         rows = max_i64(rows, pairs[i]->rows.length);
         columns = max_i64(columns, pairs[i]->columns.length);
-        band = max_i64(band, length_gap(pairs[i]) + pairs[i]->slack);
+        band = max_i64(band, length_gap(pairs[i]) + pairs[i]->threshold);
     }
     int64_t blocks = min_i64(divide_up(rows, BLOCK), band / BLOCK + 2);
     return blocks <= MOST_LANE_BLOCKS &&
@@ -69,7 +70,7 @@ ALWAYS_INLINE void prepare(Pair *pair, const Batch *batch, int64_t index)
     const int64_t *tokens[] = {hyp.tokens, ref.tokens};
     pair->rows = (Sequence){tokens[swap], max_i64(hyp.length, ref.length)};
     pair->columns = (Sequence){tokens[!swap], min_i64(hyp.length, ref.length)};
-    pair->slack = min_i64(hyp.length, ref.length);
+    pair->threshold = min_i64(hyp.length, ref.length);
     pair->distance = UNSETTLED;
     if (max_i64(hyp.length, ref.length) > BLOCK) try_shortcuts(pair, batch->count >= LANES);
     if (pair->columns.length == 0) pair->distance = pair->rows.length;
@@ -82,7 +83,7 @@ ALWAYS_INLINE int class_of(const Pair *pair)
     if (rows <= BLOCK) return (rows > 16) + (rows > 32);
     int octave = 63 - __builtin_clzll(rows / BLOCK);
     int size = (int)min_i64(4 * octave + (rows / (BLOCK / 4) >> octave) % 4, LONG_CLASSES - 1);
-    return SHORT_CLASSES + size + (pair->slack == pair->columns.length ? LONG_CLASSES : 0);
+    return SHORT_CLASSES + size + (pair->threshold == pair->columns.length ? LONG_CLASSES : 0);
 }
 
 /* Lists the unsettled pairs by falling class, and returns their number. */

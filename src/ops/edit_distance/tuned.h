@@ -2,8 +2,9 @@
  *
  * All speak of the table of distances between prefixes, with a row for each token of the longer sequence and
  * a column for each token of the shorter. A block is 64 rows. A pair's distance is at least the gap between
- * its lengths, and the rest is its excess. A path with an excess of at most `slack` strays at most slack / 2
- * diagonals beyond those of the two corners, so a result within that slack proves that band wide enough. */
+ * its lengths, and the rest is its excess. A path with an excess of at most `threshold` strays at most
+ * threshold / 2 diagonals beyond those of the two corners, so a result within that threshold proves that band
+ * wide enough. */
 #pragma once
 
 #include "ops/edit_distance/edit_distance.h"
@@ -20,7 +21,7 @@ enum {
 
 typedef struct {
     Sequence rows, columns;
-    int64_t slack; /* a guess at the excess, which is never above the number of columns */
+    int64_t threshold; /* a guess at the excess, which is never above the number of columns */
     int64_t distance;
 } Pair;
 
@@ -38,14 +39,15 @@ typedef struct {
 
 /* tuned_diagonals.c: drops the tokens that both sequences start or end with. */
 void TUNED(trim_affixes)(Pair *pair);
-/* Settles the pair if that takes about `cycles` or less, and otherwise sets its slack. */
+/* Settles the pair if that takes about `cycles` or less, and otherwise sets its threshold. */
 void TUNED(follow_diagonals)(Pair *pair, int64_t cycles);
 
 /* tuned_words.c: the distance of a pair of at most MOST_WORD_ROWS rows and at least one column. */
 int64_t TUNED(distance_in_words)(const Pair *pair);
 
 /* tuned_lanes.c: a group of pairs side by side, in fields of `width` bits; those with more rows than that
- * need a width of 64. A pair whose slack proves too small gets one that is enough. False if memory ran out.
+ * need a width of 64. A pair whose threshold proves too small gets one that is enough. False if memory ran
+ * out.
  */
 bool TUNED(settle_in_lanes)(Pair *const *pairs, int count, int width);
 

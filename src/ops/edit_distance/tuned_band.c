@@ -1,5 +1,6 @@
-/* One long pair, strip by strip, over only the columns through which a path within the slack can run. The
- * slack grows until the result proves it. Two threads work from opposite corners and meet in the middle row.
+/* One long pair, strip by strip, over only the columns through which a path within the threshold can run. The
+ * threshold grows until the result proves it. Two threads work from opposite corners and meet in the middle
+ * row.
  */
 #include "base/blocks.h"
 #include "base/parallel.h"
@@ -18,13 +19,13 @@ typedef struct {
     int64_t reached;
     int64_t first, end; /* the columns that are in play; past them every delta is 1 */
     int64_t score;      /* at column `first` */
-    bool in_reach;      /* whether a path within the slack may still exist */
+    bool in_reach;      /* whether a path within the threshold may still exist */
 } Half;
 
 typedef struct {
     const Pair *pair;
     Planes planes;
-    int64_t slack;
+    int64_t threshold;
     int count;
     Half halves[2];
 } Band;
@@ -47,7 +48,7 @@ static int64_t least_excess(const Band *band, int64_t row, int64_t column, int64
 static void extend_right(const Band *band, Half *half, int64_t rows)
 {
     int64_t score = half->score + sum_between(half->deltas, half->first, half->end);
-    int64_t last_diagonal = (band->slack - score + half->end - half->reached) / 2;
+    int64_t last_diagonal = (band->threshold - score + half->end - half->reached) / 2;
     half->end = max_i64(half->end, min_i64(half->reached + rows + last_diagonal, half->columns.length));
 }
 
@@ -55,7 +56,7 @@ static void extend_right(const Band *band, Half *half, int64_t rows)
 static bool trim_left(const Band *band, Half *half)
 {
     for (;;) {
-        int64_t over = least_excess(band, half->reached, half->first, half->score) - band->slack;
+        int64_t over = least_excess(band, half->reached, half->first, half->score) - band->threshold;
         if (over <= 0) return true;
         int64_t next = half->first + divide_up(over, 2);
         if (next > half->end) return false;
@@ -107,7 +108,7 @@ static int64_t best_path(const Band *band)
 
 /* A guess may be far too high, so it is approached by steps whose failures cost little beside the next step.
  */
-static int64_t next_slack(const Pair *pair, int64_t guess, int64_t failed)
+static int64_t next_threshold(const Pair *pair, int64_t guess, int64_t failed)
 {
     int64_t step = pair->columns.length;
     while (step / LADDER_FACTOR >= max_i64(STRIP_ROWS, 2 * failed)) step /= LADDER_FACTOR;
@@ -119,7 +120,7 @@ static int64_t extrapolate(const Band *band)
 {
     double guess = 0;
     for (const Half *half = band->halves; half < band->halves + band->count; half++) {
-        double rate = (double)(band->slack + BLOCK) / (double)half->reached;
+        double rate = (double)(band->threshold + BLOCK) / (double)half->reached;
         if (!half->in_reach) guess = fmax(guess, 2 * rate * (double)band->pair->rows.length);
     }
     return (int64_t)fmin(guess, (double)band->pair->rows.length);
@@ -128,16 +129,16 @@ static int64_t extrapolate(const Band *band)
 static int64_t search(Band *band)
 {
     const Pair *pair = band->pair;
-    band->slack = next_slack(pair, pair->slack, 0);
+    band->threshold = next_threshold(pair, pair->threshold, 0);
     for (;;) {
         parallel_for(band->count, 1, descend_halves, band);
         int64_t guess = extrapolate(band);
         if (guess == 0) {
             int64_t distance = best_path(band);
             guess = distance - length_gap(pair);
-            if (guess <= band->slack) return distance;
+            if (guess <= band->threshold) return distance;
         }
-        band->slack = next_slack(pair, guess, band->slack);
+        band->threshold = next_threshold(pair, guess, band->threshold);
     }
 }
 

@@ -44,7 +44,7 @@ void TUNED(trim_affixes)(Pair *pair)
         common_suffix(rows.tokens + rows.length, columns.tokens + columns.length, columns.length - prefix);
     pair->rows = (Sequence){rows.tokens + prefix, rows.length - prefix - suffix};
     pair->columns = (Sequence){columns.tokens + prefix, columns.length - prefix - suffix};
-    pair->slack = pair->columns.length;
+    pair->threshold = pair->columns.length;
 }
 
 typedef struct {
@@ -129,5 +129,5 @@ void TUNED(follow_diagonals)(Pair *pair, int64_t cycles)
             break;
     } while (front.edits < most_edits && front.matched / TOKENS_PER_CYCLE < cycles);
     int64_t guess = (int64_t)(1.25 * projected_edits(&front, pair));
-    pair->slack = guess < pair->columns.length * 2 / 5 ? guess : guess_from_stretches(pair);
+    pair->threshold = guess < pair->columns.length * 2 / 5 ? guess : guess_from_stretches(pair);
 }

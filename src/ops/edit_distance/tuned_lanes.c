@@ -20,7 +20,7 @@ typedef struct {
 /* Spare fields repeat the first pair. */
 ALWAYS_INLINE void gather(Group *group, Pair *const *pairs, int count, int width)
 {
-    int64_t most_rows = 0, most_columns = 0, slack = 0, gap = 0;
+    int64_t most_rows = 0, most_columns = 0, threshold = 0, gap = 0;
     for (int field = 0; field < LANES * 64 / width; field++) {
         const Pair *pair = pairs[field < count ? field : 0];
         group->rows[field] = &pair->rows;
@@ -28,13 +28,13 @@ ALWAYS_INLINE void gather(Group *group, Pair *const *pairs, int count, int width
         memcpy((char *)&group->column_counts + field * width / 8, &pair->columns.length, width / 8);
         most_rows = max_i64(most_rows, pair->rows.length);
         most_columns = max_i64(most_columns, pair->columns.length);
-        slack = max_i64(slack, pair->slack);
+        threshold = max_i64(threshold, pair->threshold);
         gap = max_i64(gap, length_gap(pair));
     }
     group->most_rows = most_rows;
     group->most_columns = most_columns;
-    group->above = slack / 2;
-    group->below = slack / 2 + gap;
+    group->above = threshold / 2;
+    group->below = threshold / 2 + gap;
 }
 
 ALWAYS_INLINE Words pack_plane(const Group *group, Tile *tiles, Words sample, int byte, int width)
@@ -125,8 +125,8 @@ static void judge(Pair *pair, const Group *group, const Vertical *vertical, int 
     int64_t distance = pair->columns.length;
     for (int64_t row = 0; row < pair->rows.length; row += BLOCK)
         distance += block_sum(vertical++, field, pair->rows.length - row, BLOCK);
-    pair->slack = min_i64(distance - length_gap(pair), pair->columns.length);
-    if (pair->slack / 2 <= group->above) pair->distance = distance;
+    pair->threshold = min_i64(distance - length_gap(pair), pair->columns.length);
+    if (pair->threshold / 2 <= group->above) pair->distance = distance;
 }
 
 static bool settle_long(Pair *const *pairs, int count)
