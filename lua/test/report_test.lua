@@ -93,11 +93,11 @@ describe("a report", function()
   end)
 
   it("for GitHub is one line per case that needs attention", function()
-    local failure, doubt = printed("github"):match "^([^\n]*)\n([^\n]*)\n$"
+    local failure, warning = printed("github"):match "^([^\n]*)\n([^\n]*)\n$"
     assert.matches("^::error file=spec/a.lua,line=7,title=[^:,]*::.*%%25s.*%%0Asecond line", failure)
     assert.equal(
       "::warning file=spec/a.lua,line=7,title=a/gradient/flat inconclusive::[k] inconclusive: too flat",
-      doubt
+      warning
     )
   end)
 

@@ -59,14 +59,14 @@ static void draw_normal(double *out, int64_t count, Random random)
 /* random_up_to in 32-bit halves. False in the rare case that a word might have to be redrawn. */
 static bool draw_small_range(uint64_t *out, int64_t count, Random random, uint64_t lowest, uint32_t range)
 {
-    uint64_t doubtful = 0;
+    uint64_t rejections = 0;
     for (int64_t i = 0; i < count; i++) {
         uint64_t word = random_next(&random);
         uint64_t upper = (word >> 32) * range + ((word & UINT32_MAX) * range >> 32);
         out[i] = lowest + (upper >> 32);
-        doubtful |= (upper & UINT32_MAX) - 1;
+        rejections |= (upper & UINT32_MAX) - 1;
     }
-    return doubtful <= UINT32_MAX;
+    return rejections <= UINT32_MAX;
 }
 
 static void draw_integers(uint64_t *out, int64_t count, Random random, const Draw *draw)

@@ -19,7 +19,7 @@ end
 
 ---@param leaf opsh.Tensor
 ---@return number projection
----@return number doubt how far rounding of the inputs could move it
+---@return number uncertainty how far rounding of the inputs could move it
 local function project(leaf)
   local wide = leaf:to "float64"
   local terms = tensors.where(wide:isfinite(), wide, 0) * (tensors.random("fingerprint"):rand(leaf:shape()) - 0.5)

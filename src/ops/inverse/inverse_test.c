@@ -154,7 +154,7 @@ static void for_every_method(void (*check)(DType dtype, int64_t count, int64_t n
 }
 
 /* A kernel that left everything to the reference would match it perfectly. */
-static void assert_undoubted(const Tensor *a)
+static void assert_no_fallback(const Tensor *a)
 {
     Tensor out = guarded(a->dtype, a->shape.size[0], order_of(a));
     for (Isa isa = 0; isa < ISA_COUNT; isa++) {
@@ -170,7 +170,7 @@ static void check_inverse(DType dtype, int64_t count, int64_t n)
 {
     Tensor a = regular_matrices(dtype, count, n);
     assert_matches_reference(&a, NULL);
-    assert_undoubted(&a);
+    assert_no_fallback(&a);
 }
 
 START_TEST(inverts_like_the_reference)
@@ -319,7 +319,7 @@ static double error_against_lapack(int level, const Tensor *a)
 
 static void assert_as_accurate_as_lapack(const Tensor *a)
 {
-    assert_undoubted(a);
+    assert_no_fallback(a);
     for (int level = 0; level < ISA_COUNT; level++) ck_assert_double_le(error_against_lapack(level, a), 4);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     Real *output;
     int64_t n;
     bool in_lanes;
-    atomic_bool sure;
+    atomic_bool all_safe;
 } InverseJob;
 
 static void invert_range(void *context, int64_t begin, int64_t end)
@@ -23,7 +23,7 @@ static void invert_range(void *context, int64_t begin, int64_t end)
     int64_t at = begin * job->n * job->n;
     if (!(job->in_lanes ? invert_in_lanes : invert_by_rows)(job->input + at, job->output + at, end - begin,
                                                             job->n))
-        job->sure = false;
+        job->all_safe = false;
 }
 
 /* A group costs the same however few of its lanes are in use. */
@@ -36,5 +36,5 @@ bool TUNED(REAL(invert))(const void *input, void *output, Matrices batch)
 {
     InverseJob job = {input, output, batch.n, suits_lanes(batch), true};
     for_matrices(batch, job.in_lanes ? LANES : 1, invert_range, &job);
-    return job.sure;
+    return job.all_safe;
 }

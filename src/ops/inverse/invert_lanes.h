@@ -2,7 +2,7 @@
  * exchanged by masks. The order n is a constant, which keeps a column in registers. */
 #pragma once
 
-#include "ops/inverse/doubt.h"
+#include "ops/inverse/fallback.h"
 #include "ops/inverse/lanes.h"
 #include "ops/inverse/weights.h"
 
@@ -139,10 +139,10 @@ ALWAYS_INLINE Bits judge_group(const Vec *a, const Vec *inverse, Vec magnitudes,
         magnitudes += row_magnitudes;
         condition += row_condition;
     }
-    return doubtful_lanes(magnitudes, condition);
+    return unsafe_lanes(magnitudes, condition);
 }
 
-/* Inverts `count` matrices, at most LANES. Returns the lanes in doubt. */
+/* Inverts `count` matrices, at most LANES. Returns the lanes that need the fallback. */
 ALWAYS_INLINE Bits invert_group(const Real *input, Real *output, int64_t count, int n)
 {
     enum { MOST = LARGEST_IN_LANES * LARGEST_IN_LANES };
@@ -162,23 +162,23 @@ ALWAYS_INLINE Bits invert_group(const Real *input, Real *output, int64_t count, 
         ROLLED
         for (int k = n - 2; k >= 0; k--) exchange_rows(b, chosen[k], k, n);
     }
-    Bits doubts = judge_group(a, b, magnitudes, n) | (Bits)(pivoting.growth > safe_growth(n));
-    doubts &= (Bits)(matrix_numbers(n * n) < (RealBits)count);
-    b[0] = vec_select(doubts, vec_splat(NAN), b[0]);
+    Bits unsafe = judge_group(a, b, magnitudes, n) | (Bits)(pivoting.growth > safe_growth(n));
+    unsafe &= (Bits)(matrix_numbers(n * n) < (RealBits)count);
+    b[0] = vec_select(unsafe, vec_splat(NAN), b[0]);
     store_group(b, output, n * n, count);
-    return doubts;
+    return unsafe;
 }
 
 SPECIALISED bool invert_groups(const Real *input, Real *output, int64_t count, int n)
 {
     if (n > LARGEST_IN_LANES) return false; /* never called so, and therefore not compiled */
-    Bits doubts = {0};
+    Bits unsafe = {0};
     for (int64_t i = 0; i < count; i += LANES)
-        doubts |= invert_group(input + i * n * n, output + i * n * n, min_i64(count - i, LANES), n);
-    return !any_lane(doubts);
+        unsafe |= invert_group(input + i * n * n, output + i * n * n, min_i64(count - i, LANES), n);
+    return !any_lane(unsafe);
 }
 
-/* False if any matrix is in doubt. */
+/* False if any matrix needs the fallback. */
 static bool invert_in_lanes(const Real *input, Real *output, int64_t count, int64_t n)
 {
     switch (n) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/blocks.h"
-#include "ops/inverse/doubt.h"
 #include "ops/inverse/eliminate.h"
+#include "ops/inverse/fallback.h"
 #include "ops/inverse/weights.h"
 #include "simd/transpose.h"
 
@@ -122,7 +122,7 @@ static void write_bands(void *context, int64_t begin, int64_t end)
         write_rows(job, first, job->columns + begin * job->e.width, &job->sums[first / BAND_ROWS]);
 }
 
-/* False if the result is in doubt. */
+/* False if the result needs the fallback. */
 static bool write_inverse(Inversion *job)
 {
     const Elimination *e = &job->e;
@@ -133,7 +133,7 @@ static bool write_inverse(Inversion *job)
         total.magnitudes += job->sums[band].magnitudes;
         total.condition += job->sums[band].condition;
     }
-    return !doubtful_lanes(vec_splat(total.magnitudes), vec_splat(total.condition))[0];
+    return !unsafe_lanes(vec_splat(total.magnitudes), vec_splat(total.condition))[0];
 }
 
 /* One block, which starts at job->columns. False if memory has run out. */
@@ -160,19 +160,19 @@ static bool allocate_inversion(Inversion *job, int64_t n)
     return true;
 }
 
-/* False if any matrix is in doubt. Without memory they all are, and the reference reports that. */
+/* False if any matrix needs the fallback. Without memory they all do, and the reference reports that. */
 static bool invert_by_rows(const Real *input, Real *output, int64_t count, int64_t n)
 {
     Inversion job;
-    bool allocated = allocate_inversion(&job, n), sure = true;
+    bool allocated = allocate_inversion(&job, n), all_safe = true;
     for (int64_t i = 0; i < count; i++) {
         job.input = input + i * n * n;
         job.output = output + i * n * n;
         if (allocated) read_matrix(&job);
         if (allocated && eliminate(&job.e, job.panels) && write_inverse(&job)) continue;
         job.output[0] = NAN;
-        sure = false;
+        all_safe = false;
     }
     if (allocated) scratch_free(job.columns);
-    return sure;
+    return all_safe;
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static bool is_doubted(const Tensor *output, int64_t index, int64_t n)
+static bool needs_fallback(const Tensor *output, int64_t index, int64_t n)
 {
     int64_t at = index * n * n;
     return output->dtype == DTYPE_FLOAT32 ? isnan(((float *)output->data)[at])
@@ -10,10 +10,10 @@ static bool is_doubted(const Tensor *output, int64_t index, int64_t n)
 }
 
 /* In order, so that an error names the lowest index. */
-static bool settle_doubts(const Call *call, Matrices batch, Error *error)
+static bool fall_back(const Call *call, Matrices batch, Error *error)
 {
     for (int64_t i = 0; i < batch.count; i++)
-        if (is_doubted(call->out[0], i, batch.n) && !inverse_reference_range(call, i, i + 1, error))
+        if (needs_fallback(call->out[0], i, batch.n) && !inverse_reference_range(call, i, i + 1, error))
             return false;
     return true;
 }
@@ -23,9 +23,9 @@ bool TUNED(inverse_tuned)(const Call *call, Error *error)
     Matrices batch = matrices_of(call);
     if (batch.count == 0) return true;
     void *input = call->in[0]->data, *output = call->out[0]->data;
-    bool sure = call->dtype == DTYPE_FLOAT32 ? TUNED(invert_f32)(input, output, batch)
-                                             : TUNED(invert_f64)(input, output, batch);
-    return sure || settle_doubts(call, batch, error);
+    bool all_safe = call->dtype == DTYPE_FLOAT32 ? TUNED(invert_f32)(input, output, batch)
+                                                 : TUNED(invert_f64)(input, output, batch);
+    return all_safe || fall_back(call, batch, error);
 }
 
 bool TUNED(inverse_grad_tuned)(const Call *call, Error *error)

@@ -3,7 +3,7 @@
 
 #include "ops/inverse/inverse.h"
 
-/* False if it has doubts about some matrices (see doubt.h). Their results then start with a NaN. */
+/* False if some matrices need the fallback (see fallback.h). Their results then start with a NaN. */
 typedef bool TypedInverse(const void *input, void *output, Matrices batch);
 DECLARE_TUNED(TypedInverse, invert_f32);
 DECLARE_TUNED(TypedInverse, invert_f64);

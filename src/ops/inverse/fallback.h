@@ -1,4 +1,4 @@
-/* The tuned inverse refuses nothing itself. It doubts a matrix that is near to singular, whose pivots grow,
+/* The tuned inverse refuses nothing itself. It flags a matrix that is near to singular, whose pivots grow,
  * or whose entries are not safely in range, and leaves that one to the reference. So both kernels refuse the
  * same inputs in the same words. */
 #pragma once
@@ -22,8 +22,8 @@ ALWAYS_INLINE Real safe_growth(int64_t n)
     return (Real)(n + 16);
 }
 
-/* A NaN in any of the sums makes its lane doubtful. */
-ALWAYS_INLINE Bits doubtful_lanes(Vec magnitudes, Vec condition)
+/* A NaN in any of the sums makes its lane unsafe. */
+ALWAYS_INLINE Bits unsafe_lanes(Vec magnitudes, Vec condition)
 {
     return ~((Bits)(magnitudes < SAFE_MAGNITUDE) & (Bits)(condition < SAFE_CONDITION));
 }
