@@ -273,6 +273,23 @@ describe("the layouts of a call", function()
   end)
 end)
 
+describe("an accumulating output", function()
+  it("starts at values of its result's size, which neither cancel it nor overflow", function()
+    local kernel = { name = "mine", run = print, buffers = { Out = { accumulates = true } } }
+    local random = require("opsh.core.tensor").random "initial"
+    for _, dtype in ipairs { "int8", "uint8", "int32", "float16", "float32" } do
+      local info, x = require("opsh.values").DTYPES[dtype], random:bits({ 999 }, dtype)
+      local planned = require("opsh.contract.adapt").plan(kernel, ops.reverse, { X = x }, { axis = 0 })
+      local start, result = planned.initial.Out:to "float64", x:flip(0):to "float64"
+      result = where(result:isfinite(), result, 0)
+      local sum, high, room = start + result, info.max or info.largest, info.largest and 4 or 0
+      assert.is_true((sum:le(high + room) & sum:ge((info.min or -high) - room)):all() and start:abs():max() > high / 64)
+      assert.is_true(info.kind == "unsigned" or start:ne(0):all() and start:min() < 0)
+      assert.is_true(info.kind ~= "float" or sum:abs():ge(0.99 * result:abs()):all())
+    end
+  end)
+end)
+
 describe("scratch", function()
   it("is poisoned outside a kernel too, and refuses a bad alignment", function()
     assert.is_true(scratch({ 2, 3 }, "float32"):isnan():all())

@@ -10,7 +10,9 @@ local values = require "opsh.values"
 
 local initial = {}
 
-local MOST_INTEGER = 100
+---Integers are drawn up to their result's magnitude, or up to the first of these. A float64 holds them exactly.
+local SMALL_INTEGER, MOST_INTEGER = 100, 2 ^ 52
+local MOST_OF_RANGE = 1 / 4
 
 ---@param result opsh.Tensor float64
 ---@param dtype string
@@ -20,17 +22,20 @@ local function draw_floats(result, dtype, seed)
   return tensors.rounded(core.floats(result, dtype, seed), dtype)
 end
 
----Small, and such that the sum does not overflow.
+---Such that the sum does not overflow.
 ---@param result opsh.Tensor float64
 ---@param dtype string
 ---@param seed integer
 ---@return opsh.Tensor
 local function draw_integers(result, dtype, seed)
-  local info, drawn = values.DTYPES[dtype], tensors.random(seed):randint(1, MOST_INTEGER, result:shape()):to "float64"
-  if info.kind == "signed" then
-    return tensors.where(result:gt(0), -drawn, drawn):to(dtype)
+  local info, random, shape = values.DTYPES[dtype], tensors.random(seed), result:shape()
+  local most = math.min(info.max * MOST_OF_RANGE, MOST_INTEGER)
+  local size = (random:rand(shape) * result:abs():maximum(SMALL_INTEGER):minimum(most)):floor() + 1
+  if info.kind ~= "signed" then
+    return tensors.where(result:gt(info.max - 2 * size), 0, size):to(dtype)
   end
-  return drawn:minimum((info.max - result):maximum(0)):to(dtype)
+  local is_negative = tensors.where(result:abs():gt(most), result:gt(0), random:rand(shape):lt(0.5))
+  return tensors.where(is_negative, -size, size):to(dtype)
 end
 
 ---Whatever is wrong with the reference is for the oracle to report.
