@@ -5,6 +5,8 @@
 #include "oracle/program.h"
 #include "simd/float_parts.h"
 
+#include <float.h>
+
 /* Up to this radius, e^r - 1 <= r + r^2. */
 #define SMALL_EXPONENT 1.0
 /* The steepest slope of erf, 2 / sqrt(pi), rounded up. */
@@ -39,6 +41,13 @@ ALWAYS_INLINE Vec sum_radius(const Step *step, const Rounding *rounding, Lanes a
 {
     Vec own = step->p * (vec_abs(a.value) + a.radius) + step->q * (vec_abs(b.value) + b.radius);
     return with_underflow(a.radius + b.radius + own, size, vec_splat(rounding->underflow));
+}
+
+/* The reference may underflow itself, which leaves a 0 that is not exact. */
+ALWAYS_INLINE Vec product_size(Lanes a, Lanes b, Vec size)
+{
+    return vec_select((Bits)(size == 0) & (Bits)(a.value != 0) & (Bits)(b.value != 0), vec_splat(DBL_MIN),
+                      size);
 }
 
 /* In another order, the large factors overflow together, or the small ones underflow and are scaled up. A
@@ -148,9 +157,10 @@ ALWAYS_INLINE Vec radius_of(Rule rule, const Step *step, const Rounding *roundin
     case RULE_ADD:
     case RULE_SUBTRACT: return sum_radius(step, rounding, a, b, size);
     case RULE_MULTIPLY:
-        return product_radius(
-            rounding, vec_abs(a.value) * b.radius + a.radius * (vec_abs(b.value) + b.radius), size, out.peak);
-    case RULE_DIVIDE: return quotient_radius(step, rounding, a, b, size, out.peak);
+        return product_radius(rounding,
+                              vec_abs(a.value) * b.radius + a.radius * (vec_abs(b.value) + b.radius),
+                              product_size(a, b, size), out.peak);
+    case RULE_DIVIDE: return quotient_radius(step, rounding, a, b, product_size(a, b, size), out.peak);
     case RULE_SQRT: return root_radius(step, rounding, a, value);
     case RULE_LOG: return log_radius(rounding, a.radius, lower_end(a.value, a.radius, step->q), size);
     case RULE_LOG1P: return log_radius(rounding, a.radius, 1 + lower_end(a.value, a.radius, step->q), size);

@@ -15,7 +15,9 @@ typedef struct {
 static inline double radius_of_sum(const Rounding *rounding, double value, Terms terms)
 {
     double size = fabs(value), reach = terms.magnitude + terms.radius;
-    bool is_monotone = terms.magnitude * (1 - rounding->term) <= size && size < INFINITY;
+    double most_opposed = terms.magnitude * rounding->term;
+    bool is_monotone =
+        terms.magnitude - most_opposed <= size && most_opposed < rounding->largest && size < INFINITY;
     if (!(terms.radius < INFINITY) || (reach > rounding->largest && !is_monotone)) return INFINITY;
     if (!(size < INFINITY)) return 0;
     double additions = terms.count * rounding->sum_unit * ((terms.magnitude + size) / 2 + terms.radius);

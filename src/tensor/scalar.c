@@ -47,10 +47,13 @@ void scalar_store_rounded(Scalar value, DType dtype, void *data, int64_t index)
     }
 }
 
+bool overflow_is_allowed;
+
 static bool store_float(Scalar value, DType dtype, void *data, int64_t index)
 {
     double real = scalar_to_double(value);
-    if (fabs(real) > dtype_info[dtype].largest && (isfinite(real) || !dtype_has_infinity(dtype))) {
+    if (!overflow_is_allowed && fabs(real) > dtype_info[dtype].largest &&
+        (isfinite(real) || !dtype_has_infinity(dtype))) {
         _Alignas(double) char rounded[sizeof(double)];
         scalar_store_rounded(value, dtype, rounded, 0);
         if (!isfinite(scalar_load(dtype, rounded, 0).real)) return false;

@@ -19,6 +19,7 @@ local workers = require "opsh.sandbox.worker"
 local runs = {}
 
 local TOO_SLOW, TOO_MUCH_FOR_REFERENCE = "too slow", "too large for the reference"
+local TOO_EXTREME = "too extreme for the reference"
 ---One consultation of the oracle may take this many steps on one element, and more as the case's cost allows. The most
 ---keeps its memory within about 2 GB.
 local LEAST_WORK, WORK_PER_COST, MOST_WORK = 1 << 24, 0.5, 1 << 28
@@ -149,6 +150,14 @@ local function check(state, recipe, call)
   end
 end
 
+---A reference need not have been written for the ends of a dtype's range.
+---@param recipe opsh.Recipe
+---@return boolean
+local function is_extreme(recipe)
+  local floats = require "opsh.search.floats"
+  return not recipe.example and recipe.style >= floats.WHOLE_RANGE and recipe.style <= floats.SUBNORMAL
+end
+
 ---A reference that needs more work or memory than the case was thought to cost leaves it out.
 ---@param state opsh.Running
 ---@param recipe opsh.Recipe
@@ -166,6 +175,8 @@ local function check_within_limits(state, recipe)
   if not ok and (failure == oracles.TOO_LARGE or system.shortages() > shortages and recipe.is_brief) then
     system.shortages(shortages - system.shortages())
     return tallies.count(state.tally.left_out, TOO_MUCH_FOR_REFERENCE)
+  elseif not ok and is_extreme(recipe) and tostring(failure):find "the reference of %S+ failed" then
+    return tallies.count(state.tally.left_out, TOO_EXTREME)
   elseif not ok then
     error(failure, 0)
   end

@@ -27,6 +27,17 @@ function generated.gradient_kernel(op, kernel)
   return gradient_op and registry.kernel(gradient_op, kernel.name)
 end
 
+---One gradient may be exactly 0 throughout, but a sweep in which all are has shown nothing.
+---@param verdict opsh.Verdict a pass of the gradient; gains evidence under the name of them all
+---@param op opsh.Operator
+local function require_some_gradient(verdict, op)
+  local is_any_proven = false
+  for _, is_proven in pairs(verdict.evidence) do
+    is_any_proven = is_any_proven or is_proven
+  end
+  verdict.evidence["d" .. table.concat((registry.differentiable(op)), " and d")] = is_any_proven
+end
+
 ---@param kernel opsh.Kernel
 ---@param call opsh.Call
 ---@param settings opsh.GeneratedSettings
@@ -55,6 +66,9 @@ function generated.check(kernel, call, settings)
     proven = settings.proven,
     is_generated = true,
   })
+  if backward.status == "passed" then
+    require_some_gradient(backward, call.op)
+  end
   return backward.status == "failed" and backward or verdicts.absorb(verdict, backward), "gradient", backward.status
 end
 

@@ -323,7 +323,12 @@ function gradient.prove(kernel, call, options)
   if verdict.status == "passed" and (#unproven > 0 or not next(verdict.evidence)) then
     local summary = "inconclusive: the check could not have told %s from zero\nTry inputs at which the gradient is "
       .. "larger than its rounding error, and away from kinks."
-    return verdicts.inconclusive(summary, #unproven > 0 and table.concat(unproven, " or ") or "the gradient")
+    for _, name in ipairs(#unproven == 0 and (options.wrt or registry.differentiable(call.op)) or {}) do
+      if call.inputs[name] then
+        table.insert(unproven, "d" .. name)
+      end
+    end
+    return verdicts.inconclusive(summary, table.concat(unproven, " or "))
   end
   return verdicts.require_judged(verdict)
 end

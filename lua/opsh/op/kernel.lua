@@ -185,7 +185,13 @@ local function name_returned(op, outputs, returned)
   return named
 end
 
----Calls `run` on slots that have been prepared.
+local OVERFLOW_REFUSER = setmetatable({}, {
+  __close = function()
+    tensors.allow_overflow(false)
+  end,
+})
+
+---Calls `run` on slots that have been prepared. A result that is too large for its dtype is infinite, as in C.
 ---@param kernel opsh.Kernel
 ---@param call opsh.Call
 ---@param t opsh.Values
@@ -193,6 +199,7 @@ end
 ---@return opsh.Values
 function kernels.run_prepared(kernel, call, t, outputs)
   local op, results = call.op, {}
+  local _ <close> = not tensors.allow_overflow(true) and OVERFLOW_REFUSER
   local returned = name_returned(op, outputs, table.pack(kernel.run(t, kernels.arguments(kernel, call))))
   for name, planned in pairs(outputs) do
     local result = returned[name] or is_value(t[name]) and t[name] or planned

@@ -21,6 +21,8 @@ local opaque = {}
 local STEPS_MOVED = 8
 ---Pairs of runs: with equal values moved alike, with each element moved apart, and with directed rounding.
 local VALUE_PAIRS, ELEMENT_PAIRS, ROUNDING_PAIRS = 2, 3, 4
+---The first pairs with directed rounding set the inputs' last bits, one way and then the other.
+local ALTERNATING_PAIRS = 2
 ---The reference's own error, scaled to the kernel's precision, is taken this many times.
 local ROUNDING_MARGIN = 4
 ---Inputs are first moved this far, to fill the low bits that float64 would otherwise add exactly.
@@ -161,14 +163,32 @@ local function bend(up, down, expected)
   return distance(up:to "float64" - expected, expected:to "float64" - down):minimum(smooth_part(up, down, expected))
 end
 
+---A sum of two numbers is exact half the time, and then shows no error. It is not if their last bits differ.
+---@param input opsh.Tensor float64
+---@param phase integer
+---@return opsh.Tensor whose last bits alternate along every axis
+local function with_alternating_bits(input, phase)
+  local parity, shape = tensors.full({}, phase, "int64"), input:shape()
+  for _, size in ipairs(shape) do
+    local along = parity:shape()
+    table.insert(along, 1)
+    parity = parity:reshape(along) + tensors.arange(size, "int64")
+  end
+  local altered = (input:view "int64" & ~1 | parity & 1):view "float64"
+  return tensors.where(input:isfinite() & input:ne(0), altered, input)
+end
+
 ---The reference's own error in float64.
 ---@return opsh.Values
 ---@return boolean is_hidden directed rounding changed nothing
 function Sampler:own_error()
   local reach, is_hidden = {}, true
   for seed = 1, ROUNDING_PAIRS do
+    local phase = seed
     local inputs = self:moved(function(input)
-      return check.jitter(input, LOW_BITS, seed)
+      local filled = check.jitter(input, LOW_BITS, seed)
+      phase = phase + 1
+      return seed <= ALTERNATING_PAIRS and with_alternating_bits(filled, phase) or filled
     end)
     check.round_toward "up"
     local up = self:outputs_at(inputs)

@@ -376,6 +376,11 @@ function core.from_bytes(bytes, dtype, shape, offset) end
 ---@return opsh.Tensor
 function core.rounded(source, dtype) end
 
+---Makes every conversion to a floating dtype do as `rounded` does.
+---@param is_allowed boolean
+---@return boolean was_allowed
+function core.allow_overflow(is_allowed) end
+
 ---The shortest text that reads back to the same element.
 ---@param source opsh.Tensor
 ---@param index integer flat, from 0

@@ -135,10 +135,21 @@ static int rounded(lua_State *L)
     return 1;
 }
 
+static int allow_overflow(lua_State *L)
+{
+    bool was_allowed = overflow_is_allowed;
+    overflow_is_allowed = lua_toboolean(L, 1);
+    lua_pushboolean(L, was_allowed);
+    return 1;
+}
+
 void open_tensor_bytes(lua_State *L, int module, int methods)
 {
     add_functions(L, module,
-                  (const luaL_Reg[]){{"from_bytes", from_bytes}, {"rounded", rounded}, {NULL, NULL}});
+                  (const luaL_Reg[]){{"from_bytes", from_bytes},
+                                     {"rounded", rounded},
+                                     {"allow_overflow", allow_overflow},
+                                     {NULL, NULL}});
     add_functions(
         L, methods,
         (const luaL_Reg[]){
