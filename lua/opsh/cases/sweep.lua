@@ -17,7 +17,7 @@ local SMALL_PART, GUIDED_PART, FIRST_LARGE_PART = 1, 2, 3
 ---Under `--thorough` a call may take this many times as long.
 local THOROUGH_PATIENCE = 20
 local PARTS, THOROUGH_PARTS = 4, 10
-local SMALL_BUDGET, BLIND_BUDGET, LARGE_BUDGET = 2.5 * costs.SECOND, 2 * costs.SECOND, 4.5 * costs.SECOND
+local SMALL_BUDGET, BLIND_BUDGET, LARGE_BUDGET = 2.5 * costs.SECOND, 2 * costs.SECOND, 5 * costs.SECOND
 ---After the large cases some small ones run again, against whatever the large ones left behind.
 local REPEATED = 4
 

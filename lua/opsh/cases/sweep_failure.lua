@@ -14,7 +14,7 @@ local workers = require "opsh.sandbox.worker"
 local failures = {}
 
 -- The counts make shrinking repeatable; the time stops it where attempts are slow, as after a hang.
-local MOST_ATTEMPTS, SHRINK_BUDGET = 400, 4 * costs.SECOND
+local MOST_ATTEMPTS, SHRINK_BUDGET = 400, 2.5 * costs.SECOND
 local SHRINK_SECONDS, HANG_SHRINK_SECONDS, HANG_ATTEMPT_SECONDS = 20, 4, 0.2
 ---Shrinking must not wear a plain fault down to one that barely shows: the error stays this many times its tolerance.
 local PLAIN_EXCESS = 100

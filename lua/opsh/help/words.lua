@@ -92,8 +92,8 @@ return {
       "operator",
       "(name: string): fun(definition: Definition): Operator",
       "Declares an operator: its slots, dtypes, shapes and float64 reference. Optional: attrs, sizes, values, help, "
-        .. "and grad = { needs = ... } to declare NAME_grad. Where shapes cannot say it, infer(shapes, attrs) gives the "
-        .. "outputs' shapes and generate(g) draws the cases of a sweep.",
+        .. "and grad = { needs = ... } to declare NAME_grad. Where shapes cannot say it, infer(shapes, attrs) gives "
+        .. "the outputs' shapes and generate(g) draws the cases of a sweep.",
       [[
 operator "square" {
   inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32", "float64" },

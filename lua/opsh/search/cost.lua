@@ -13,10 +13,10 @@ costs.SECOND = 1e9
 ---@field term number of the innermost loop
 
 ---@type opsh.Rates
-costs.USUAL = { call = 3e5, element = 60, term = 5 }
-local RUNNING = { element = 6, term = 3 }
+costs.USUAL = { call = 3e5, element = 20, term = 4 }
+local RUNNING = { element = 8, term = 3 }
 ---A check with the gradient takes this many times as long.
-costs.WITH_GRADIENT = 3.5
+costs.WITH_GRADIENT = 3
 ---From this many elements on, a kernel is run in as few layouts as possible.
 costs.BRIEF_ELEMENTS = 20000
 

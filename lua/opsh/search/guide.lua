@@ -21,6 +21,15 @@ local MOST_NEW_ATTEMPTS, MOST_CROSSINGS = 6, 3
 local MOST_OPTIONS = 16
 ---A find is solved from if it costs at most this many plain calls.
 local SOLVED_CALLS = 12
+---From this size on, values must be sharp; and what is added to a threshold to give it a tail.
+local LONG, TAIL = 1 << 15, 283
+
+---An outcome of a comparison to be reached.
+---@class opsh.Goal
+---@field site integer
+---@field outcome string
+---@field key string
+---@field is_new boolean no case has had it
 
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
@@ -41,7 +50,7 @@ end
 ---The outcomes that a find's comparisons did not have, and that are still worth an attempt.
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
----@return { site: integer, outcome: string, key: string, is_new: boolean }[]
+---@return opsh.Goal[]
 local function goals_of(tracer, find)
   local goals = {}
   for _, comparison in ipairs(find.trace.comparisons) do
@@ -61,25 +70,40 @@ local function goals_of(tracer, find)
   return goals
 end
 
----A threshold too far away to trace is still checked, on it and past it.
+---Tries one solution. A threshold too far away to trace is still checked, a little past it.
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
----@param sketch opsh.Sketch
----@param drawn opsh.Drawn
----@return boolean whether that was so
-local function keep_untraced(tracer, find, sketch, drawn)
-  if tracer:affords(sketch) then
-    return false
+---@param goal opsh.Goal
+---@param pins table<string, integer> of one draw
+---@param more table further fields of the wish
+local function try_solution(tracer, find, goal, pins, more)
+  local space, sketch = find.space, tracer:changed(find.space, find.sketch, pins, more)
+  if not sketch then
+    return
+  elseif sketch.cost < SOLVED_CALLS * small.unit_cost(space) then
+    if tracer:try(space, sketch) and not goal.is_new then
+      tracer:keep(sketch)
+    end
+  elseif goal.is_new and tracer:affords(sketch) then
+    tracer:try(space, sketch)
+  elseif goal.is_new then
+    local key, value = next(pins)
+    tracer:keep(tracer:changed(space, sketch, { [key] = value + TAIL }, { most = math.huge }) or sketch)
+    tracer.attempts[goal.key] = tracer.attempts[goal.key] + MOST_NEW_ATTEMPTS // 2
   end
-  local value = sketch.recipe.draws[drawn.key] or drawn.value
-  tracer:keep(tracer:changed(find.space, sketch, { [drawn.key] = value + 283 * drawn.step }) or sketch)
-  return true
+end
+
+---@param tracer opsh.Tracer
+---@param goal opsh.Goal
+---@return boolean
+local function is_met(tracer, goal)
+  return goal.is_new and tracer.outcomes[goal.outcome][goal.site] == true
 end
 
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
 ---@param drawn opsh.Drawn
----@param goals table[]
+---@param goals opsh.Goal[]
 local function solve_for(tracer, find, drawn, goals)
   local range = find.space.ranges[drawn.key] or drawn
   local direction = drawn.value < math.min(drawn.high, range.high) and range.step or -range.step
@@ -87,20 +111,16 @@ local function solve_for(tracer, find, drawn, goals)
   points.near = probe(tracer, find, drawn, drawn.value + direction)
   points.far = probe(tracer, find, drawn, drawn.value + solve.FAR_STEPS * direction)
   for _, goal in ipairs(goals) do
-    local is_open = not (goal.is_new and tracer.outcomes[goal.outcome][goal.site])
-    local guesses = is_open and solve.values(range, points, goal.site, goal.outcome) or {}
+    local guesses = not is_met(tracer, goal) and solve.values(range, points, goal.site, goal.outcome) or {}
     tracer.attempts[goal.key] = (tracer.attempts[goal.key] or 0) + math.min(#guesses, 1)
     for _, value in ipairs(guesses) do
-      local is_long = value > 1 << 15
-      local style = is_long and { style = floats.INTEGERS, special = false } or nil
-      local sketch = tracer:changed(find.space, find.sketch, { [drawn.key] = value }, style)
-      local is_cheap = sketch and sketch.cost < SOLVED_CALLS * small.unit_cost(find.space)
-      if sketch and not is_cheap and goal.is_new and keep_untraced(tracer, find, sketch, drawn) then
-        tracer.outcomes[goal.outcome][goal.site] = true
-      elseif sketch and (is_cheap or goal.is_new) and tracer:try(find.space, sketch) and not goal.is_new then
-        tracer:keep(sketch)
+      local pins, more = { [drawn.key] = value }, value > LONG and { style = floats.INTEGERS, special = false } or {}
+      try_solution(tracer, find, goal, pins, more)
+      if goal.is_new and not is_met(tracer, goal) then
+        -- The other sizes were lowered to save work, and the comparison may be with their product.
+        try_solution(tracer, find, goal, pins, fields.merge(more, { most = math.huge }))
       end
-      if goal.is_new and tracer.outcomes[goal.outcome][goal.site] and value > 0 then
+      if is_met(tracer, goal) and value > 0 then
         break
       end
     end
@@ -151,9 +171,7 @@ local function solve_all(tracer)
   while tracer.spent < SOLVING_SHARE * tracer.budget do
     for i = taken + 1, #tracer.finds do
       local find = tracer.finds[i]
-      if
-        find.sketch.cost < SOLVED_CALLS * small.unit_cost(find.space) or #tracer.finds < 8 and not tracer.is_threaded
-      then
+      if find.sketch.cost < SOLVED_CALLS * small.unit_cost(find.space) or #tracer.finds < 8 then
         table.insert(waiting, { find = find, commonness = tracer:commonness(find) })
       end
     end

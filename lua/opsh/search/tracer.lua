@@ -15,8 +15,6 @@ local values = require "opsh.values"
 
 ---The cost of one traced call, of each of its elements and of each block that it enters.
 local CALL_COST, ELEMENT_COST, STEP_COST = 1.5e5, 15, 5
----Beforehand, or where threads make the count of blocks vary, it is taken to be this many times that of a check.
-local TRACED_FACTOR = 3
 ---The sizes that a change leaves free are lowered to stay within this many plain calls' cost.
 local VARIED_CALLS = 8
 
@@ -32,6 +30,7 @@ local VARIED_CALLS = 8
 ---@field spent number
 ---@field calls integer
 ---@field steps integer
+---@field density? number the blocks entered for each element or term, as a power of two
 ---@field edges table<integer, boolean>
 ---@field outcomes table<string, table<integer, boolean>> by outcome and comparison
 ---@field attempts table<string, integer> by comparison and outcome
@@ -58,16 +57,25 @@ function Tracer.new(order)
   return tracer
 end
 
+---The cost of tracing a case, as foreseen from the first one. It also stands in where threads make the count of
+---blocks vary from run to run.
+---@param sketch? opsh.Sketch
+---@return number
+function Tracer:foresee(sketch)
+  return sketch and STEP_COST * (self.density or 0) * (sketch.elements + sketch.terms) or 0
+end
+
 ---@param sketch opsh.Sketch
----@return boolean whether what is left of the budget allows tracing it
+---@return boolean whether a new path is worth tracing there
 function Tracer:affords(sketch)
-  return TRACED_FACTOR * sketch.cost < self.budget - self.spent
+  return self.spent + self:foresee(sketch) + ELEMENT_COST * sketch.elements < 1.5 * self.budget
 end
 
 ---@param recipe opsh.Recipe
 ---@param in_layouts? boolean
+---@param sketch? opsh.Sketch
 ---@return opsh.Trace? nil if the kernel declines the case
-function Tracer:run(recipe, in_layouts)
+function Tracer:run(recipe, in_layouts, sketch)
   self.calls = self.calls + 1
   if self.calls == self.stop_at then
     self.agenda:add { fields.merge(recipe, { cost = 0 }) }
@@ -85,8 +93,12 @@ function Tracer:run(recipe, in_layouts)
   process.rewind_output(0)
   local trace, elements = coverage.take {}, values.count_elements(call.inputs)
   self.steps = self.steps + trace.steps
-  local work = self.is_threaded and TRACED_FACTOR * math.max((recipe.cost or 0) - 2 * costs.USUAL.call, 0)
-  self.spent = self.spent + (work or STEP_COST * trace.steps + ELEMENT_COST * elements)
+  if sketch and not self.density and trace.steps > 0 then
+    self.density = 2 ^ math.floor(math.log(trace.steps / (sketch.elements + sketch.terms + 1), 2))
+  end
+  self.spent = self.spent
+    + ELEMENT_COST * elements
+    + (self.is_threaded and self:foresee(sketch) or STEP_COST * trace.steps)
   return trace
 end
 
@@ -142,7 +154,7 @@ function Tracer:try(space, sketch)
     return self.traced[key] or nil
   end
   local recipe = self:recipe_of(sketch)
-  local trace = self:run(recipe)
+  local trace = self:run(recipe, false, sketch)
   self.traced[key] = trace or false
   local new_edges, is_new = self:absorb(trace or { edges = {}, comparisons = {} })
   if trace and is_new then
