@@ -16,7 +16,7 @@ local workers = require "opsh.sandbox.worker"
 
 local twins = {}
 
-local TRACING_BUDGET, CHECKING_BUDGET = 1.3 * costs.SECOND, 1.6 * costs.SECOND
+local TRACING_BUDGET, CHECKING_BUDGET = 1.3 * costs.SECOND, 2 * costs.SECOND
 ---What the cases would cost to check. Under the sanitizers they are only run, which takes about a third of that.
 local SEED_BUDGET, SANITIZED_SMALL_BUDGET, SANITIZED_LARGE_BUDGET = 0.5 * costs.SECOND, costs.SECOND, costs.SECOND
 local MOST_SEED_EXAMPLES, LONGEST_SEED_EXAMPLE = 300, 70

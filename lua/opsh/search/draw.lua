@@ -26,7 +26,7 @@ draw.UNBOUNDED = 1 << 40
 ---@field draws table<string, integer>
 ---@field seed string
 ---@field style integer
----@field special? boolean
+---@field special? boolean|"mixed"
 ---@field varied? integer the number of the one tensor that gets other values
 ---@field forced? opsh.Attrs attributes that take the place of the generator's
 ---@field scale? string how sizes are drawn afresh: a key of edges.SCALES

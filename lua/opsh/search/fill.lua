@@ -19,7 +19,8 @@ local fill = {}
 ---@class opsh.Filling
 ---@field random opsh.Random
 ---@field style integer
----@field special? boolean whether to use the special values that the options allow; by default sometimes
+---@field special? boolean|"mixed" whether to use the special values that the options allow, by default sometimes;
+---"mixed" scatters all kinds at once
 ---@field previous? opsh.Tensor the floating tensor drawn before this one
 
 ---A longer tensor repeats a block of this many elements. The number is prime, so no wrong offset hides in it.
@@ -140,8 +141,9 @@ end
 ---@param random opsh.Random
 ---@param drawn opsh.Tensor
 ---@param options opsh.TensorOptions
+---@param is_mixed boolean
 ---@return opsh.Tensor
-local function with_specials(random, drawn, options)
+local function with_specials(random, drawn, options, is_mixed)
   local shape, dtype, allowed = drawn:shape(), drawn:dtype(), {}
   local listed = type(options.special) == "table" and options.special or floats.specials(dtype)
   for i, value in
@@ -158,10 +160,10 @@ local function with_specials(random, drawn, options)
     return drawn
   end
   -- Often just one kind, so that a NaN does not hide everything else in its row.
-  local chosen = random:uniform() < 0.75 and { allowed[random:int(1, #allowed)] } or allowed
+  local chosen = not is_mixed and random:uniform() < 0.75 and { allowed[random:int(1, #allowed)] } or allowed
   local pool = tensors.rounded(tensors.construct(nil, chosen, "float64"), dtype)
   local specials = #chosen == 1 and pool:reshape {} or ties.gather(pool, random:randint(0, #chosen, shape))
-  return tensors.where(masks.draw(random, shape), specials, drawn)
+  return tensors.where(masks.draw(random, shape, is_mixed and masks.some or nil), specials, drawn)
 end
 
 ---Replaces the values that the options exclude, and keeps the others.
@@ -240,11 +242,11 @@ function fill.tensor(filling, shape, dtype, options)
   local is_wanted = filling.special
   if is_wanted == nil then
     is_wanted = style ~= floats.PLAIN and style < floats.INTEGERS and random:uniform() < SPECIAL_CHANCE
-  elseif is_wanted then
+  elseif is_wanted == true then
     -- Each input also meets the special values of another while it has none of its own.
     is_wanted = random:uniform() < 0.75
   end
-  return options.special and is_wanted and with_specials(random, drawn, options) or drawn
+  return options.special and is_wanted and with_specials(random, drawn, options, is_wanted == "mixed") or drawn
 end
 
 return fill

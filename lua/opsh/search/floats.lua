@@ -125,7 +125,8 @@ floats.STYLES = {
   scaled(1e-6),
 }
 
-floats.PLAIN = 1
+floats.PLAIN, floats.SPREAD, floats.OFFSET, floats.TIES, floats.LARGE, floats.ZEROS, floats.NEGATIVE =
+  1, 2, 3, 4, 7, 14, 25
 ---Up to this style, neither products nor long sums leave the dtype's range.
 floats.LAST_MODERATE = #floats.STYLES
 

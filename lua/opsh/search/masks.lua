@@ -93,12 +93,12 @@ function masks.all()
   return tensors.full({}, true, "bool")
 end
 
-masks.half = scattered(0.5)
+masks.half, masks.some = scattered(0.5), scattered(0.2)
 
 ---@type opsh.MaskMaker[]
 masks.KINDS = {
   masks.rare,
-  scattered(0.2),
+  masks.some,
   masks.prefix,
   masks.all_but_the_end,
   masks.first,

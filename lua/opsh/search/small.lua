@@ -21,7 +21,7 @@ local STYLE_SIZES, PATTERN_SIZES = { 6, 67, 19, 520 }, { 3, 9, 67, 2, 300, 19, 1
 local TILED_SIZES, SHARP_SIZES = { 259, 67, 515, 33, 131, 1027 }, { 2062, 4103 }
 local PATTERN_CASES, MOST_COMBINATIONS, RANDOM_CASES, SEQUENCES = 120, 1500, 80, 12
 ---Plain values, small integers with zeros and ties, and mostly zeros: a special value meets all three.
-local PATTERN_STYLES = { 2, 4, 14 }
+local PATTERN_STYLES = { floats.SPREAD, floats.TIES, floats.ZEROS }
 
 ---@alias opsh.Family fun(found: opsh.Survey): opsh.Wish[]
 
@@ -113,7 +113,7 @@ end
 local function patterns(found)
   local wishes, axes = {}, math.max(#found.sizes, 1)
   for i = 1, found.has_patterns and PATTERN_CASES * math.min(axes, 3) or 0 do
-    local more = { style = cyclic(PATTERN_STYLES, i // 2), special = true }
+    local more = { style = cyclic(PATTERN_STYLES, i // 2), special = i % 7 == 1 and "mixed" or true }
     wishes[i] = along_some_axis(found, i, cyclic(PATTERN_SIZES, (i - 1) // axes + 1), more)
   end
   return wishes

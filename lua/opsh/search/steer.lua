@@ -22,7 +22,7 @@ local MOST_MOVES, MOST_OPTIONS, RESTARTS = 40, 16, 3
 ---@field seed string
 ---@field style? integer
 ---@field scale? string
----@field special? boolean
+---@field special? boolean|"mixed"
 ---@field forced? opsh.Attrs
 
 ---@param sketch opsh.Sketch
