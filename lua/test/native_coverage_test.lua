@@ -185,16 +185,18 @@ describe("the sanitized build", function()
         local script = 'require("opsh.native").variant = "sanitized" print(native.load "k.c":fn ' .. code .. ")"
         return folder:sh(start:format(compiler) .. "opsh -e " .. shell.quote(script))
       end
-      assert.same({ 0, "2\n" }, { call '"int harmless(int, float)"(0, 1e30)' })
+      local output = expect(0, {}, call '"int harmless(int, float)"(0, 1e30)')
+      assert.matches("%f[^\n%z]2\n$", output)
+      assert.falsy(output:find "runtime error")
       for name, report in pairs {
         heap = "heap-buffer-overflow",
         stack = "stack-buffer-overflow",
         product = "signed integer overflow",
         shift = "shift exponent 32",
       } do
-        local status, output = call(('"int %s(int)"(8)'):format(name))
+        local status, printed = call(('"int %s(int)"(8)'):format(name))
         assert.not_equal(0, status)
-        shell.holds(output, report)
+        shell.holds(printed, report)
       end
     end)
   end
