@@ -106,12 +106,13 @@ function fields.check_keys(map, valid, what, place)
   end
 end
 
----Checks a table against a schema: for each field its Lua types ("string|table"), with "!" after if required.
+---Checks a table against a class of the schema.
 ---@param given any
----@param schema table<string, string>
+---@param class string|table<string, string> its name, or each field's Lua types ("string|table"), with "!" if required
 ---@param what string what the table describes
 ---@param place? opsh.Place
-function fields.check(given, schema, what, place)
+function fields.check(given, class, what, place)
+  local schema = type(class) == "table" and class or require("opsh.accepted")[class]
   if type(given) ~= "table" then
     source.raise(place, "%s takes a table, got %s", what, type(given))
   end

@@ -9,7 +9,6 @@ local tolerances = {}
 ---@field [string] opsh.Tolerance by output
 
 local LIMITS = { "rtol", "atol", "ulps", "nmse" }
-local SCHEMA = { "number", "number", rtol = "number", atol = "number", ulps = "number", nmse = "number" }
 
 ---@param given table
 ---@param place? opsh.Place
@@ -31,7 +30,7 @@ end
 ---@param place? opsh.Place
 ---@return opsh.StatedTolerance
 function tolerances.read(given, outputs, place)
-  local schema = fields.merge(SCHEMA)
+  local schema = fields.merge(require("opsh.accepted").Tolerance)
   for _, name in ipairs(outputs or {}) do
     schema[name] = schema[name] or "table"
   end
@@ -39,7 +38,7 @@ function tolerances.read(given, outputs, place)
   local stated = read_limits(given, place) --[[@as opsh.StatedTolerance]]
   for name, limits in pairs(given) do
     if type(limits) == "table" then
-      fields.check(limits, SCHEMA, "the tolerance of " .. name, place)
+      fields.check(limits, "Tolerance", "the tolerance of " .. name, place)
       stated[name] = read_limits(limits, place)
     end
   end

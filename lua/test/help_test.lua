@@ -1,11 +1,13 @@
-local entries = require "opsh.help.entries"
+local entries = require("opsh.schema").functions
 local shell = require "shell"
 
 describe("help", function()
   it("has an entry for every public name and tensor method, and for nothing else", function()
     local documented, existing = { ops = true, formats = true }, {}
     for _, entry in ipairs(entries) do
-      documented[(entry.is_method and ":" or "") .. entry.name:match "^[^.]*"] = true
+      if entry.receiver ~= "g" then
+        documented[(entry.receiver and ":" or "") .. entry.name:match "^[^.]*"] = true
+      end
     end
     for prefix, names in pairs { [""] = require "opsh", [":"] = debug.getmetatable(eye(1)).__index } do
       for name in pairs(names) do
@@ -23,12 +25,19 @@ describe("help", function()
     end
     for _, list in ipairs { entries, built_in } do
       for _, owner in pairs(list) do
+        assert(owner.example ~= "" or owner.receiver == "g", owner.name)
         examples[#examples + 1] = ("do\n%s\nend\n"):format(assert(owner.example, owner.name))
       end
     end
     folder:write("examples", table.concat(examples))
     local status, output = folder:sh "opsh --update -i base.lua <examples"
     assert.equal(0, status, output)
+  end)
+
+  it("is not loaded to declare and check things", function()
+    local folder <close> = shell.folder()
+    local code = 'kernel "inverse" { name = "a", run = print } print(package.loaded["opsh.schema"])'
+    assert.same({ 0, "nil\n" }, { folder:opsh("-e", code) })
   end)
 
   it("finds a subject by value or by name", function()
@@ -40,7 +49,10 @@ describe("help", function()
       ["help(randint) help(tensor) help(tensor.save)"] = { "(low, high, shape, dtype?)", "(values", "(path, value)" },
       ["help(eye(1).slice) help 't:sum' help(eye(1))"] = { "t:slice(axis", "t:sum(axes?", "cumsum" },
       ["help(formats)"] = { "q4_0", "decode(bytes)" },
-      ["help(raises)"] = { 'raises "name" { ... }', "Fields: attrs, inputs" },
+      ["help(raises)"] = { 'raises "name" { ... }', "kind ", "the kind of error" },
+      ["help(kernel)"] = { "run(t, attrs, n)", "required", "normwise", '(help "buffers")' },
+      ["help 'buffers' help 'grad'"] = { "a field of Kernel", "overread", '"all"' },
+      ["help 'g:size' help 'tolerance'"] = { "g:size(range?)", "multiple", "nmse" },
       ["help(function(a, ...) end)"] = { "function(a, ...), defined at (command line):1" },
       ["help 'revers'"] = { "did you mean 'reverse'?" },
       ["help(ops.revers)"] = { "help got nil" },

@@ -99,6 +99,12 @@ describe("the manual", function()
     assert(generated == page "docs/operators.md", "docs/operators.md is out of date: run `make docs`")
   end)
 
+  it("has tables that are up to date with the schema, as are the stubs and the accepted fields", function()
+    local folder <close> = shell.folder()
+    local status, stale = folder:opsh("run", shell.root .. "/tools/schema/generate.lua", "--check")
+    assert(status == 0 and stale == "", "out of date, so run `make docs`:\n" .. stale)
+  end)
+
   it("links only to pages and headings that exist", function()
     for _, path in ipairs(pages()) do
       for target, anchor in page(path):gmatch "%]%(([%w_./]*)#?([%w_-]*)%)" do

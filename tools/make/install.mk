@@ -1,4 +1,4 @@
-# Installation, the Debian package, and the generated page of the manual.
+# Installation, the Debian package, and what is generated from the descriptors and the schema.
 
 PREFIX ?= /usr/local
 DESTDIR ?=
@@ -19,5 +19,7 @@ deb:
 	@tools/package/deb.sh $(BUILD)
 
 docs: all
+	$(BUILD)/opsh run tools/schema/generate.lua
+	@$(MAKE) all
 	$(BUILD)/opsh run tools/operators_page.lua >$(BUILD)/operators.md
 	cp $(BUILD)/operators.md docs/operators.md

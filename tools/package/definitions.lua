@@ -1,49 +1,45 @@
--- Prints the definitions for lua-language-server: the classes of types.lua.in, and what the help, the descriptors
--- and the kinds of case say.
+-- Prints the definitions for lua-language-server: the classes of types.lua.in, and what the schema and the
+-- descriptors say.
 
+local folder = arg[0]:match "^(.*/)"
+package.path = folder .. "../schema/?.lua;" .. package.path
+
+local annotations = require "annotations"
 local describe = require "opsh.help.describe"
 local fields = require "opsh.fields"
+local schema = require "opsh.schema"
+
+local RECEIVERS = { t = "Tensor:", g = "Generator:" }
 
 local function emit(format, ...)
   print(format:format(...))
-end
-
-local function emit_comment(text)
-  emit("\n---%s", table.concat(describe.wrap(text, 110), "\n---"))
-end
-
--- The help leaves the prefix off the names of its classes.
-local function qualify(types)
-  types = types:gsub("%f[%w]%u%w+", "opsh.%0")
-  return (types:gsub("(case: [%w|]-)(%w+)%)", "%1opsh.case.%2)"))
 end
 
 local function emit_alias(name, words)
   emit('\n---@alias opsh.%s "%s"', name, table.concat(words, '"|"'))
 end
 
-local function emit_case(name, schema)
-  emit("\n---@class opsh.case.%s", name)
-  for _, field in ipairs(fields.sorted_keys(schema)) do
-    local types, required = schema[field]:match "^([^!]*)(!?)$"
-    local exact = ({ kind = "opsh.ErrorKind", tolerance = "opsh.Tolerance", dtypes = "opsh.DType[]" })[field]
-    local key = math.type(field) and ("[%d]"):format(field) or field .. (required == "" and "?" or "")
-    emit("---@field %s %s", key, exact or types)
+local function emit_class(name)
+  emit("\n---@class opsh.%s", name)
+  for _, field in ipairs(schema.classes[name]) do
+    emit("%s\n%s", annotations.comment(field.text), annotations.field(field, "opsh."))
   end
 end
 
 local function emit_function(entry)
-  emit_comment(entry.text)
-  emit("---```lua\n---%s\n---```", entry.example:gsub("\n", "\n---"))
-  local names = {}
-  for i, parameter in ipairs(entry.parameters) do
-    emit("---@param %s %s", parameter.name, qualify(parameter.type))
+  emit("\n%s", annotations.comment(entry.text))
+  if entry.example ~= "" then
+    emit("---```lua\n---%s\n---```", entry.example:gsub("\n", "\n---"))
+  end
+  local names, parameters, results = {}, schema.signature(entry)
+  for i, parameter in ipairs(parameters) do
+    emit("---@param %s %s", parameter.name, annotations.qualify(parameter.type, "opsh."))
     names[i] = parameter.name:gsub("%?", "")
   end
-  if entry.returns ~= "" then
-    emit("---@return %s", qualify(entry.returns))
+  if results ~= "" then
+    emit("---@return %s", annotations.qualify(results, "opsh."))
   end
-  emit("function %s%s(%s) end", entry.is_method and "Tensor:" or "", entry.name, table.concat(names, ", "))
+  emit("function %s%s(%s) end", RECEIVERS[entry.receiver] or "", entry.name, table.concat(names, ", "))
 end
 
 local function emit_operators()
@@ -54,16 +50,14 @@ local function emit_operators()
   print "ops = {}"
 end
 
-io.write(assert(require("opsh.file").read(arg[0]:match "^(.*/)" .. "types.lua.in")))
+io.write(assert(require("opsh.file").read(folder .. "types.lua.in")))
 emit_alias("DType", require("opsh.core.tensor").dtypes)
 emit_alias("ErrorKind", require("opsh.op.errors").KINDS)
-require "opsh.spec.declare" -- which adds the fields that every kind has
-local kinds = require "opsh.spec.kinds"
-for _, name in ipairs(fields.sorted_keys(kinds)) do
-  emit_case(name, kinds[name].schema)
+for _, name in ipairs(fields.sorted_keys(schema.classes)) do
+  emit_class(name)
 end
 emit_operators()
-for _, entry in ipairs(require "opsh.help.entries") do
+for _, entry in ipairs(schema.functions) do
   -- types.lua.in declares `tensor`, which is a table as well as a function.
   if entry.name ~= "tensor" then
     emit_function(entry)

@@ -7,11 +7,7 @@ local tensors = require "opsh.core.tensor"
 
 local blocks = {}
 
----@class opsh.BlockDefinition
----@field block integer the values in a block
----@field bytes integer the bytes in a block
----@field decode fun(blocks: opsh.Tensor): opsh.Tensor uint8 [n, bytes] to values [n, block]
----@field round? fun(values: opsh.Tensor): opsh.Tensor float64 [n, block] to the values that the format would hold
+---@class opsh.BlockDefinition: opsh.given.FormatDefinition
 ---@field scales? opsh.BlockScale[] a stock format's, in the order of their offsets
 ---@field complete? fun(blocks: opsh.Tensor): opsh.Tensor makes drawn bytes consistent
 
@@ -22,8 +18,6 @@ local blocks = {}
 ---@field decode fun(bytes: opsh.Tensor): opsh.Tensor uint8 [..., n * bytes] to float64 [..., n * block]
 ---@field draw fun(random: opsh.Random, shape: integer[], style?: integer): opsh.Tensor bytes for values of that shape
 ---@field round? fun(values: opsh.Tensor): opsh.Tensor float64, of the same shape
-
-local FIELDS = { block = "number!", bytes = "number!", decode = "function!", round = "function" }
 
 ---@param value any
 ---@return string
@@ -136,7 +130,7 @@ function blocks.declare(name)
     source.raise(place, "a format cannot be named after the dtype %s", name)
   end
   return function(given)
-    fields.check(given, FIELDS, "format " .. name, place)
+    fields.check(given, "FormatDefinition", "format " .. name, place)
     local definition = fields.merge(given)
     for _, field in ipairs { "block", "bytes" } do
       definition[field] = math.tointeger(given[field])

@@ -1,9 +1,9 @@
 -- `help`
 
 local describe = require "opsh.help.describe"
-local entries = require "opsh.help.entries"
 local fields = require "opsh.fields"
 local registry = require "opsh.op.registry"
+local schema = require "opsh.schema"
 local tensors = require "opsh.core.tensor"
 
 local help = {}
@@ -71,26 +71,67 @@ local function print_operator(op)
   print_example(op.example or example_of(op))
 end
 
----@param entry opsh.HelpEntry
+---@param entry opsh.SchemaEntry
 ---@return string
 local function usage(entry)
-  local parameters = table.concat(fields.names(entry.parameters), ", ")
-  if entry.returns:find "^fun" then
-    return ('%s "%s" %s'):format(entry.name, parameters, entry.name == "test" and "(function() ... end)" or "{ ... }")
-  end
-  return ("%s%s(%s)"):format(entry.is_method and "t:" or "", entry.name, parameters)
+  return schema.usage(entry, entry.receiver and entry.receiver .. ":" .. entry.name or entry.name)
 end
 
----@param entry opsh.HelpEntry
-local function print_entry(entry)
-  print(usage(entry))
-  paragraph("  ", entry.text)
-  require "opsh.spec.declare" -- which adds the fields that every kind has
-  local kind = entry.name ~= "test" and require("opsh.spec.kinds")[entry.name]
-  if kind then
-    paragraph("Fields: ", table.concat(fields.sorted_keys(kind.schema), ", "))
+---The classes of the schema that a type names.
+---@param entry opsh.SchemaEntry
+---@return string[]
+local function classes_in(entry)
+  local classes = {}
+  for name in entry.type:gmatch "[%w.]+" do
+    if schema.classes[name] then
+      table.insert(classes, name)
+    end
   end
-  print_example(entry.example)
+  return classes
+end
+
+---@param class string
+local function print_class(class)
+  local list, rows = schema.classes[class], {}
+  for i, field in ipairs(list) do
+    local more = classes_in(field)[1] and field.name ~= "[string]" and (' (help "%s")'):format(field.name) or ""
+    table.insert(rows, { name = usage(field), text = schema.plain(schema.meaning(field)) .. more })
+    if not list[i + 1] or list[i + 1].section.title ~= field.section.title then
+      section(field.section.title, rows)
+      rows = {}
+    end
+  end
+end
+
+---@param entry opsh.SchemaEntry
+---@param heading string
+local function print_entry(entry, heading)
+  print(heading)
+  paragraph("  ", schema.plain(schema.meaning(entry)))
+  for _, class in ipairs(classes_in(entry)) do
+    print_class(class)
+  end
+  if entry.example ~= "" then
+    print_example(entry.example)
+  end
+end
+
+---Prints each field of that name.
+---@param name string
+---@param known string[] gains the name of every field
+---@return boolean found
+local function print_fields(name, known)
+  local is_printed = {}
+  for _, class in ipairs(fields.sorted_keys(schema.classes)) do
+    for _, field in ipairs(schema.classes[class]) do
+      table.insert(known, field.name)
+      if field.name == name and not is_printed[field] then
+        is_printed[field] = true
+        print_entry(field, ("%s, a field of %s"):format(usage(field), table.concat(field.section.classes, ", ")))
+      end
+    end
+  end
+  return next(is_printed) ~= nil
 end
 
 local function list_operators()
@@ -104,10 +145,12 @@ end
 ---@param methods_only? boolean
 local function list_entries(methods_only)
   local names = {}
-  for i, entry in ipairs(entries) do
-    names[#names + 1] = (entry.is_method or not methods_only) and entry.name or nil
-    if names[1] and entry.group ~= (entries[i + 1] or {}).group then
-      print(entry.group .. ":")
+  for i, entry in ipairs(schema.functions) do
+    if entry.receiver == "t" or not methods_only then
+      table.insert(names, (entry.receiver and entry.receiver .. ":" or "") .. entry.name)
+    end
+    if names[1] and entry.section ~= (schema.functions[i + 1] or {}).section then
+      print(entry.section.title .. ":")
       paragraph("  ", table.concat(names, ", "))
       names = {}
     end
@@ -116,13 +159,14 @@ local function list_entries(methods_only)
 end
 
 ---@param subject any
----@return opsh.HelpEntry?
+---@return opsh.SchemaEntry?
 local function entry_of(subject)
   local public = require "opsh"
-  for _, entry in ipairs(entries) do
+  for _, entry in ipairs(schema.functions) do
     local owner, name = entry.name:match "^(.-)%.?([%w_]+)$"
-    local value = (entry.is_method and METHODS or public[owner] or public)[name]
-    if rawequal(subject, value) or rawequal(subject, entry.name) then
+    local value = entry.receiver ~= "g" and (entry.receiver and METHODS or public[owner] or public)[name] or entry
+    local is_named = subject == entry.name or entry.receiver and subject == entry.receiver .. ":" .. entry.name
+    if is_named or rawequal(subject, value) then
       return entry
     end
   end
@@ -162,8 +206,9 @@ end
 ---@param name string
 ---@return any subject what the name stands for, if that is more than an entry
 local function look_up(name)
-  name = name:gsub("^ops%.", ""):gsub("^%w*:", "")
-  local aliases = { ops = registry.ops, native = "native.load", fn = "native.load", formats = "format" }
+  name = name:gsub("^ops%.", ""):gsub("^lib:", "")
+  local aliases =
+    { ops = registry.ops, native = "native.load", fn = "native.load", sizeof = "native.load", formats = "format" }
   return rawget(registry.ops, name) or aliases[name] or name
 end
 
@@ -181,11 +226,11 @@ end
 
 ---@param subject any
 local function print_subject(subject)
-  local entry, known = entry_of(subject), fields.names(entries)
+  local entry, known = entry_of(subject), fields.names(schema.functions)
   if rawget(debug.getmetatable(subject) or {}, "__name") == "operator" then
     print_operator(subject)
   elseif entry then
-    print_entry(entry)
+    print_entry(entry, usage(entry))
   elseif rawequal(subject, registry.ops) then
     list_operators()
   elseif tensors.is_tensor(subject) then
@@ -195,7 +240,7 @@ local function print_subject(subject)
     print_function(subject)
   elseif type(subject) ~= "string" then
     print(("There is no help on a %s value; help() lists the topics."):format(type(subject)))
-  elseif not print_kernels(subject, known) then
+  elseif not (print_kernels(subject, known) or print_fields(subject, known)) then
     require("opsh.source").raise(nil, "%s", fields.unknown(subject, known, "help topic"))
   end
 end

@@ -132,7 +132,7 @@ function native.load(path, options)
     source.raise(nil, "native.load takes the path of a C file or a library, or a list of C files; got %s", got)
   end
   options = options or {}
-  fields.check(options, { cflags = "string|table", header = "string|table" }, "native.load")
+  fields.check(options, "LoadOptions", "native.load")
   local headers = as_names(options.header)
   if options.header and not headers then
     source.raise(nil, "native.load: `header` takes the name of a header, or a list of them")

@@ -8,28 +8,9 @@ local values = require "opsh.values"
 local buffers = {}
 
 ---How one slot is stored.
----@class opsh.Buffer
----@field strides? "rows"|"any"
----@field aliases? string[] inputs whose memory an output may be
----@field updates? string the input whose memory an output always is
----@field accumulates? boolean
----@field alignment? integer
----@field overread? integer
----@field dtype? string
----@field format? string
----@field opaque? boolean|fun(t: opsh.Values, attrs: opsh.Attrs, n: table): opsh.Shape state for the gradient kernel
+---@class opsh.Buffer: opsh.given.Buffer
+---@field aliases? string[] always a list
 
-local BUFFER_FIELDS = {
-  strides = "string",
-  aliases = "string|table",
-  updates = "string",
-  accumulates = "boolean",
-  alignment = "number",
-  overread = "number",
-  dtype = "string",
-  format = "string",
-  opaque = "boolean|function",
-}
 local OUTPUT_KEYS = { "aliases", "updates", "accumulates", "opaque" }
 local EXCLUSIVE_KEYS = {
   { "aliases", "updates", "it is an input's memory either sometimes or always" },
@@ -270,7 +251,7 @@ function buffers.read(op, kernel)
   local declared = kernel.buffers or {}
   kernel.buffers = next(declared) ~= nil and {} or nil
   for name, given in pairs(declared) do
-    fields.check(given, BUFFER_FIELDS, ("kernel %s: buffers.%s"):format(kernel.name, name), kernel.place)
+    fields.check(given, "Buffer", ("kernel %s: buffers.%s"):format(kernel.name, name), kernel.place)
     local aliases = type(given.aliases) == "string" and { given.aliases } or given.aliases
     kernel.buffers[name] = fields.merge(given, { aliases = aliases and fields.merge(aliases) })
   end

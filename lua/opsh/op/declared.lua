@@ -134,7 +134,7 @@ function declared.complete(op)
   local names = shapes.names(rules.shapes)
   shapes.check_patterns(op, rules.shapes, owner)
   shapes.check_sizes(rules.sizes, names, owner)
-  domain.check_values(op, rules.values, owner, { special = "boolean|table", below = "string" })
+  domain.check_values(op, rules.values, owner, "OperatorValues")
   for _, rule in pairs(rules.values) do
     if rule.below then
       fields.check_word(rule.below, names, "size")

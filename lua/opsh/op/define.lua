@@ -12,35 +12,17 @@ local values = require "opsh.values"
 
 local define = {}
 
-local OPERATOR_FIELDS = {
-  inputs = "table!",
-  outputs = "table!",
-  attrs = "table",
-  dtypes = "table!",
-  infer = "function",
-  shapes = "table",
-  sizes = "table",
-  values = "table",
-  models = "table",
-  reference = "function!",
-  grad = "table",
-  generate = "function",
-  help = "string",
-}
-local SLOT_FIELDS = { "string!", dtype = "string", optional = "boolean", help = "string" }
-local OUTPUT_FIELDS = fields.merge(SLOT_FIELDS, { lod = "string", intermediate = "boolean" })
-local ATTR_FIELDS = { type = "string!", default = "number|boolean|string|table", choices = "table", help = "string" }
 local ATTR_TYPES = { "int", "ints", "bool", "float", "string" }
 local DTYPES = fields.sorted_keys(values.DTYPES)
 
 ---@param list table
----@param schema table
+---@param class string
 ---@return opsh.Slot[]
-local function read_slots(list, schema)
+local function read_slots(list, class)
   local slots = {}
   for i, entry in ipairs(list) do
     entry = type(entry) == "string" and { entry } or entry
-    fields.check(entry, schema, "a slot")
+    fields.check(entry, class, "a slot")
     if entry.dtype then
       fields.check_word(entry.dtype, DTYPES, "dtype")
     end
@@ -54,7 +36,7 @@ end
 local function read_attrs(by_name)
   local attrs = {}
   for i, name in ipairs(fields.sorted_keys(by_name)) do
-    fields.check(by_name[name], ATTR_FIELDS, "attribute " .. tostring(name))
+    fields.check(by_name[name], "Attribute", "attribute " .. tostring(name))
     fields.check_word(by_name[name].type, ATTR_TYPES, "attribute type")
     attrs[i] = fields.merge(by_name[name], { name = name })
   end
@@ -127,15 +109,15 @@ function define.operator(name)
     source.raise(nil, 'an operator needs a name of letters, digits and underscores: operator "name" { ... }')
   end
   return function(definition)
-    fields.check(definition, OPERATOR_FIELDS, "operator " .. name)
+    fields.check(definition, "Definition", "operator " .. name)
     for _, dtype in ipairs(definition.dtypes) do
       fields.check_word(dtype, DTYPES, "dtype")
     end
     local op = add({
       name = name,
       summary = definition.help,
-      inputs = read_slots(definition.inputs, SLOT_FIELDS),
-      outputs = read_slots(definition.outputs, OUTPUT_FIELDS),
+      inputs = read_slots(definition.inputs, "Input"),
+      outputs = read_slots(definition.outputs, "Output"),
       attrs = read_attrs(definition.attrs or {}),
       dtypes = definition.dtypes,
     }, read_rules(definition))

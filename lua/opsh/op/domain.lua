@@ -10,11 +10,7 @@ local values = require "opsh.values"
 
 local domain = {}
 
----@class opsh.ValueRule
----@field min? number
----@field max? number
----@field special? boolean|number[]
----@field below? string on an operator, the size that an index stays below
+---@alias opsh.ValueRule opsh.given.OperatorValues
 
 ---@class opsh.Domain
 ---@field shapes opsh.Patterns
@@ -26,7 +22,6 @@ local domain = {}
 ---@field slots opsh.Slot[]
 ---@field common opsh.Patterns the operator's own, whose names a kernel may use too
 
-local VALUE_FIELDS = { min = "number", max = "number", special = "boolean" }
 local SAMPLES = { int = 0, ints = 0, bool = false, float = 0, string = "" }
 
 ---@param op opsh.Operator
@@ -267,11 +262,11 @@ end
 ---@param op opsh.Descriptor
 ---@param rules table<string, opsh.ValueRule>
 ---@param owner string
----@param more? table<string, string> further fields of a rule
-function domain.check_values(op, rules, owner, more)
+---@param class "KernelValues"|"OperatorValues"
+function domain.check_values(op, rules, owner, class)
   fields.check_keys(rules, fields.names(op.inputs), ("input of %s:"):format(op.name))
   for slot, rule in pairs(rules) do
-    fields.check(rule, fields.merge(VALUE_FIELDS, more), ("%s: the `values` of %s"):format(owner, slot))
+    fields.check(rule, class, ("%s: the `values` of %s"):format(owner, slot))
     if not ((rule.min or -math.huge) <= (rule.max or math.huge)) then
       source.raise(nil, "%s: the `values` of %s need min <= max", owner, slot)
     end
@@ -314,7 +309,7 @@ function domain.check_kernel(op, kernel)
   local parent = forward and registry.kernel(forward, kernel.name) or {}
   shapes.check_patterns(op, kernel.shapes or {}, owner)
   shapes.check_sizes(kernel.sizes or {}, shapes.names(kernel.shapes, parent.shapes, common_patterns(op)), owner)
-  domain.check_values(op, kernel.values or {}, owner)
+  domain.check_values(op, kernel.values or {}, owner, "KernelValues")
   if kernel.attrs then
     domain.check_attrs(op, kernel.attrs, owner .. ":")
   end

@@ -8,7 +8,6 @@ local values = require "opsh.values"
 
 local gradients = {}
 
-local GRAD_FIELDS = { needs = "table|string", wrt = "table", infer = "function" }
 local MOST_SLOTS = 16
 
 ---@param slots opsh.Slot[]
@@ -194,7 +193,7 @@ end
 ---@param add fun(descriptor: opsh.Descriptor, rules: opsh.Rules): opsh.Operator
 function gradients.declare(op, given, add)
   local all = table.move(op.outputs, 1, #op.outputs, #op.inputs + 1, fields.merge(op.inputs))
-  fields.check(given, GRAD_FIELDS, "`grad`")
+  fields.check(given, "Gradient", "`grad`")
   if type(given.needs) == "string" then
     fields.check_word(given.needs, { "all" }, "`needs`, which is a list of slots or")
   end

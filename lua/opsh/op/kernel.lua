@@ -13,30 +13,6 @@ local values = require "opsh.values"
 
 local kernels = {}
 
-local KERNEL_FIELDS = {
-  name = "string!",
-  run = "function!",
-  dtypes = "table",
-  shapes = "table",
-  sizes = "table",
-  attrs = "table",
-  values = "table",
-  supports = "function",
-  alignment = "number",
-  arrays = "boolean",
-  deterministic = "boolean",
-  accumulator = "string",
-  compute = "string",
-  rounds = "table",
-  normwise = "boolean",
-  tolerance = "table",
-  skip = "string",
-  buffers = "table",
-  wrt = "string|table",
-  prepare = "function",
-  release = "function",
-}
-
 ---@param op opsh.Operator
 ---@param kernel opsh.Kernel
 local function check_kernel(op, kernel)
@@ -75,7 +51,7 @@ end
 function kernels.declare(op_name)
   local op, place = registry.operator(op_name), source.here()
   return function(definition)
-    fields.check(definition, KERNEL_FIELDS, "a kernel of " .. op.name)
+    fields.check(definition, "Kernel", "a kernel of " .. op.name)
     check_kernel(op, definition)
     domain.check_kernel(op, definition)
     local kernel = fields.merge(definition, { place = place })

@@ -7,29 +7,13 @@ local operator = require "opsh.op.operator"
 
 local registry = {}
 
----@class opsh.Kernel
----@field name string
+---@class opsh.Kernel: opsh.given.Kernel
 ---@field run? fun(t: opsh.Values, attrs: opsh.Attrs, n: table): ... only a user's kernel has one
----@field prepare? fun(t: opsh.Values, attrs: opsh.Attrs, n: table): table?
----@field release? fun(t: opsh.Values, attrs: opsh.Attrs, n: table)
 ---@field buffers? table<string, opsh.Buffer>
----@field wrt? string[]
----@field inherits_dtypes? boolean
----@field dtypes? string[]
----@field shapes? opsh.Patterns
----@field sizes? table<string, opsh.SizeRule>
----@field attrs? opsh.Attrs
+---@field wrt? string[] always a list
 ---@field values? table<string, opsh.ValueRule>
----@field supports? fun(t: opsh.Values, attrs: opsh.Attrs, n: table): any
----@field alignment? integer
----@field arrays? boolean
----@field deterministic? boolean
----@field accumulator? string
----@field compute? string
----@field rounds? table<string, string>
----@field normwise? boolean
 ---@field tolerance? opsh.StatedTolerance
----@field skip? string why it is not run
+---@field inherits_dtypes? boolean
 ---@field place? opsh.Place
 ---@field key? string names a user's kernel within its scope
 ---@field route? opsh.Place[] the calls that declared it

@@ -13,10 +13,7 @@ shapes.LEADING = "..."
 
 ---@alias opsh.Patterns table<string, (string|integer)[]|false> by slot
 
----@class opsh.SizeRule
----@field min? integer
----@field max? integer
----@field multiple? integer
+---@alias opsh.SizeRule opsh.given.SizeRule
 
 ---One way in which a call breaks a rule.
 ---@class opsh.Misfit
@@ -27,8 +24,6 @@ shapes.LEADING = "..."
 ---@field multiple? integer
 ---@field is_structural? boolean it hides other misfits, as a wrong rank does
 ---@field attr? string the attribute at fault
-
-local SIZE_FIELDS = { min = "number", max = "number", multiple = "number" }
 
 ---The least and the greatest size that a rule allows, and the step between sizes.
 ---@param rule opsh.SizeRule
@@ -103,7 +98,7 @@ end
 function shapes.check_sizes(rules, names, owner)
   fields.check_keys(rules, names, "size")
   for name, rule in pairs(rules) do
-    fields.check(rule, SIZE_FIELDS, ("%s: size %s"):format(owner, name))
+    fields.check(rule, "SizeRule", ("%s: size %s"):format(owner, name))
     if not shapes.range(rule) then
       source.raise(nil, "%s: no whole number satisfies the `min`, `max` and `multiple` of size %s", owner, name)
     end

@@ -73,9 +73,6 @@ draw.UNBOUNDED = 1 << 40
 local Draw = {}
 Draw.__index = Draw
 
-local SIZE_FIELDS = { min = "number", max = "number", multiple = "number", name = "string" }
-local SHAPE_FIELDS = { min_rank = "number", max_rank = "number", min = "number", max = "number" }
-local TENSOR_FIELDS = { min = "number", max = "number", special = "boolean|table", dtype = "string", map = "function" }
 local USUAL_MOST_RANK = 4
 local NO_OPTIONS = {}
 
@@ -199,7 +196,7 @@ end
 ---@return integer
 function Draw:size(rule)
   rule = rule or NO_OPTIONS
-  fields.check(rule, SIZE_FIELDS, "g:size")
+  fields.check(rule, "SizeOptions", "g:size")
   local low, high, step = shapes.range(rule)
   if not low then
     source.raise(nil, "g:size needs whole numbers with 0 <= min <= max, and a `multiple` between them")
@@ -263,7 +260,7 @@ end
 ---@return integer[]
 function Draw:shape(slot, rule)
   rule = rule or NO_OPTIONS
-  fields.check(rule, SHAPE_FIELDS, "g:shape")
+  fields.check(rule, "ShapeOptions", "g:shape")
   local shape, rank = {}, self:rank(slot, rule.min_rank or 1, rule.max_rank or USUAL_MOST_RANK)
   for back = 1, rank do
     table.insert(shape, 1, self:size { min = rule.min, max = rule.max, name = slot .. " -" .. back })
@@ -322,7 +319,7 @@ end
 ---@return opsh.Tensor
 function Draw:tensor(shape, options)
   options = options or NO_OPTIONS
-  fields.check(options, TENSOR_FIELDS, "g:tensor")
+  fields.check(options, "DrawOptions", "g:tensor")
   local dtype, setting = options.dtype or self.dtype, self.setting
   if not values.DTYPES[dtype] then
     fields.check_word(dtype, tensors.dtypes, "dtype")

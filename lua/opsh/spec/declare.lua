@@ -35,15 +35,7 @@ local declare = {}
 ---@type opsh.Collector?
 local collector
 
-local COMMON_FIELDS = { attrs = "table", kernel = "string|table", tolerance = "table", skip = "string" }
 local case_random = tensors.random(0)
-
-for _, kind in pairs(kinds) do
-  kind.schema = fields.merge(COMMON_FIELDS, kind.schema)
-  for _, field in ipairs(kind.lacks or {}) do
-    kind.schema[field] = nil
-  end
-end
 
 ---Directs the cases declared from now on.
 ---@param new? opsh.Collector
@@ -130,7 +122,7 @@ end
 ---@param case opsh.Case
 local function validate(case)
   local given, op = case.given, case.operator
-  fields.check(given, kinds[case.kind].schema, ('%s "%s"'):format(case.kind, case.name), case)
+  fields.check(given, "case." .. case.kind, ('%s "%s"'):format(case.kind, case.name), case)
   for _, field in ipairs { "kernel", "wrt", "dtypes" } do
     check_list(case, field)
   end

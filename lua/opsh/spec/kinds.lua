@@ -1,12 +1,10 @@
--- The kinds of case: the fields that each takes, and what makes one well formed.
+-- The kinds of case: what makes one well formed, beyond the fields that opsh/schema/cases.txt gives it.
 
 local fields = require "opsh.fields"
 local registry = require "opsh.op.registry"
 local source = require "opsh.source"
 
 ---@class opsh.Kind
----@field schema table<string, string> beyond the fields that any case takes
----@field lacks? string[] the fields of other cases that would mean nothing here
 ---@field validate? fun(case: opsh.Case)
 ---@field takes? fun(case: opsh.Case, kernel: opsh.Kernel): string? why the case would check nothing on a kernel
 ---@field needs_kernel? fun(case: opsh.Case): boolean by default it does
@@ -14,8 +12,6 @@ local source = require "opsh.source"
 
 ---@type table<string, opsh.Kind>
 local kinds = {}
-
-local INPUTS = "table|function!"
 
 ---@param case opsh.Case
 ---@param format string
@@ -33,7 +29,6 @@ local function check_expect(case)
 end
 
 kinds.forward = {
-  schema = { inputs = INPUTS, expect = "table" },
   validate = check_expect,
   takes = function(case, kernel)
     local is_circular = kernel.name == "reference" and not next(case.given.expect or {})
@@ -42,7 +37,6 @@ kinds.forward = {
 }
 
 kinds.gradient = {
-  schema = { inputs = INPUTS, wrt = "table" },
   validate = function(case)
     if not registry.gradient(case.operator) then
       refuse(case, "%s has no gradient", case.op)
@@ -71,8 +65,6 @@ kinds.gradient = {
 }
 
 kinds.raises = {
-  schema = { inputs = "table|function", shapes = "table", kind = "string", message = "string", pattern = "string" },
-  lacks = { "tolerance" },
   validate = function(case)
     local given = case.given
     if (given.inputs == nil) == (given.shapes == nil) then
@@ -91,15 +83,13 @@ kinds.raises = {
 }
 
 kinds.infers = {
-  schema = { shapes = "table!", expect = "table!" },
-  lacks = { "kernel", "tolerance" },
   validate = check_expect,
   needs_kernel = function()
     return false
   end,
 }
 
-kinds.golden = { schema = { inputs = INPUTS }, is_fixed = true }
+kinds.golden = { is_fixed = true }
 
 ---@param case opsh.Case
 local function check_sweep_sizes(case)
@@ -135,7 +125,6 @@ local function find_conflict(case, kernel)
 end
 
 kinds.sweep = {
-  schema = { dtypes = "table", largest = "number", sizes = "table", against = "string", coverage = "number" },
   validate = function(case)
     local given = case.given
     if case.operator.forward then
@@ -178,7 +167,6 @@ kinds.sweep = {
 }
 
 kinds.timing = {
-  schema = { inputs = INPUTS, against = "string", limit = "number" },
   validate = function(case)
     local limit = case.given.limit
     if limit and not (limit > 0 and limit < math.huge) then
@@ -196,8 +184,6 @@ kinds.timing = {
 }
 
 kinds.test = {
-  schema = { "function!" },
-  lacks = { "attrs", "tolerance" },
   -- A test that takes a parameter is run once for each kernel, and given its name.
   needs_kernel = function(case)
     return case.given.kernel ~= nil or debug.getinfo(case.given[1], "u").nparams > 0

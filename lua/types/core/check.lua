@@ -1,13 +1,10 @@
 ---@meta opsh.core.check
 
 ---See src/verdict/compare.h.
----@class opsh.Tolerance
+---`tally` ignores `nmse`, which is on the output as a whole.
+---@class opsh.Tolerance: opsh.given.Tolerance
 ---@field rule? "bits"|"exact"|"within" by default "within"
 ---@field bound? opsh.Tensor float64, one for each element
----@field rtol? number
----@field atol? number
----@field ulps? number
----@field nmse? number on the output as a whole; `tally` ignores it
 ---@field zero_atol? number
 
 local check = {}

@@ -1,0 +1,151 @@
+---@meta
+-- Made by `make docs` from lua/opsh/schema/*.txt; edit those.
+
+---@class opsh.Tensor
+---@field shape fun(self: opsh.Tensor): integer[]
+---@field size fun(self: opsh.Tensor, axis: integer): integer
+---@field rank fun(self: opsh.Tensor): integer
+---@field numel fun(self: opsh.Tensor): integer
+---@field dtype fun(self: opsh.Tensor): opsh.DType
+---@field stride fun(self: opsh.Tensor, axis: integer): integer
+---@field ptr fun(self: opsh.Tensor, offset?: integer): opsh.Tensor
+---@field get fun(self: opsh.Tensor, ...: integer): any
+---@field set fun(self: opsh.Tensor, ...: opsh.Element)
+---@field assign fun(self: opsh.Tensor, source: opsh.Operand): opsh.Tensor
+---@field totable fun(self: opsh.Tensor): any
+---@field bytes fun(self: opsh.Tensor): string
+---@field to fun(self: opsh.Tensor, dtype: opsh.DType): opsh.Tensor
+---@field copy fun(self: opsh.Tensor): opsh.Tensor
+---@field view fun(self: opsh.Tensor, dtype: opsh.DType): opsh.Tensor
+---@field detach fun(self: opsh.Tensor): opsh.Tensor
+---@field reshape fun(self: opsh.Tensor, shape: opsh.Shape): opsh.Tensor
+---@field transpose fun(self: opsh.Tensor, a?: integer, b?: integer): opsh.Tensor
+---@field permute fun(self: opsh.Tensor, axes: integer[]): opsh.Tensor
+---@field slice fun(self: opsh.Tensor, axis: integer, from: integer, to?: integer): opsh.Tensor
+---@field flip fun(self: opsh.Tensor, axes: integer|integer[]): opsh.Tensor
+---@field pad fun(self: opsh.Tensor, before: integer[], after: integer[], value?: opsh.Element): opsh.Tensor
+---@field broadcast_to fun(self: opsh.Tensor, shape: opsh.Shape): opsh.Tensor
+---@field take fun(self: opsh.Tensor, axis: integer, indices: opsh.Operand): opsh.Tensor
+---@field gather fun(self: opsh.Tensor, axis: integer, index: opsh.Operand): opsh.Tensor
+---@field unfold fun(self: opsh.Tensor, axis: integer, size: integer, step?: integer, dilation?: integer): opsh.Tensor
+---@field index_add fun(self: opsh.Tensor, axis: integer, indices: opsh.Operand, source: opsh.Operand): opsh.Tensor
+---@field scatter_add fun(self: opsh.Tensor, axis: integer, index: opsh.Operand, source: opsh.Operand): opsh.Tensor
+---@field fold fun(self: opsh.Tensor, axis: integer, length: integer, step?: integer, dilation?: integer): opsh.Tensor
+---@field sort fun(self: opsh.Tensor, axis?: integer, descending?: boolean): opsh.Tensor, opsh.Tensor
+---@field with_lengths fun(self: opsh.Tensor, levels: integer[][]): opsh.Tensor
+---@field with_offsets fun(self: opsh.Tensor, levels: integer[][]): opsh.Tensor
+---@field lengths fun(self: opsh.Tensor): integer[][]?
+---@field offsets fun(self: opsh.Tensor): integer[][]?
+---@field exp fun(self: opsh.Tensor): opsh.Tensor
+---@field expm1 fun(self: opsh.Tensor): opsh.Tensor
+---@field log fun(self: opsh.Tensor): opsh.Tensor
+---@field log1p fun(self: opsh.Tensor): opsh.Tensor
+---@field sqrt fun(self: opsh.Tensor): opsh.Tensor
+---@field tanh fun(self: opsh.Tensor): opsh.Tensor
+---@field erf fun(self: opsh.Tensor): opsh.Tensor
+---@field sin fun(self: opsh.Tensor): opsh.Tensor
+---@field cos fun(self: opsh.Tensor): opsh.Tensor
+---@field abs fun(self: opsh.Tensor): opsh.Tensor
+---@field floor fun(self: opsh.Tensor): opsh.Tensor
+---@field ceil fun(self: opsh.Tensor): opsh.Tensor
+---@field trunc fun(self: opsh.Tensor): opsh.Tensor
+---@field round fun(self: opsh.Tensor): opsh.Tensor
+---@field sign fun(self: opsh.Tensor): opsh.Tensor
+---@field isnan fun(self: opsh.Tensor): opsh.Tensor
+---@field isfinite fun(self: opsh.Tensor): opsh.Tensor
+---@field lt fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field le fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field gt fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field ge fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field eq fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field ne fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field maximum fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field minimum fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field clamp fun(self: opsh.Tensor, low?: opsh.Operand, high?: opsh.Operand): opsh.Tensor
+---@field matmul fun(self: opsh.Tensor, other: opsh.Operand): opsh.Tensor
+---@field sum fun(self: opsh.Tensor, axes?: integer|integer[], keep?: boolean): opsh.Reduced
+---@field mean fun(self: opsh.Tensor, axes?: integer|integer[], keep?: boolean): opsh.Reduced
+---@field max fun(self: opsh.Tensor, axes?: integer|integer[], keep?: boolean): opsh.Reduced
+---@field min fun(self: opsh.Tensor, axes?: integer|integer[], keep?: boolean): opsh.Reduced
+---@field argmax fun(self: opsh.Tensor, axis?: integer, keep?: boolean): opsh.Reduced
+---@field argmin fun(self: opsh.Tensor, axis?: integer, keep?: boolean): opsh.Reduced
+---@field any fun(self: opsh.Tensor, axes?: integer|integer[], keep?: boolean): opsh.Reduced
+---@field all fun(self: opsh.Tensor, axes?: integer|integer[], keep?: boolean): opsh.Reduced
+---@field cumsum fun(self: opsh.Tensor, axis?: integer): opsh.Tensor
+
+---@class opsh.TensorFunctions
+---@field zeros fun(shape: opsh.Shape, dtype?: opsh.DType): opsh.Tensor
+---@field ones fun(shape: opsh.Shape, dtype?: opsh.DType): opsh.Tensor
+---@field full fun(shape: opsh.Shape, value: opsh.Element, dtype?: opsh.DType): opsh.Tensor
+---@field eye fun(n: integer, dtype?: opsh.DType): opsh.Tensor
+---@field arange fun(n: integer, dtype?: opsh.DType): opsh.Tensor
+---@field rand fun(shape: opsh.Shape, dtype?: opsh.DType): opsh.Tensor
+---@field randn fun(shape: opsh.Shape, dtype?: opsh.DType): opsh.Tensor
+---@field randint fun(low: number|string, high: number|string, shape: opsh.Shape, dtype?: opsh.DType): opsh.Tensor
+---@field seed fun(n: integer|string)
+---@field tokens fun(texts: string[]): opsh.Tensor
+---@field array fun(tensors: opsh.Tensor[]): opsh.Array
+---@field concat fun(tensors: opsh.Tensor[]|opsh.Array, axis?: integer): opsh.Tensor
+---@field where fun(mask: opsh.Operand, a: opsh.Operand, b: opsh.Operand): opsh.Tensor
+
+---@class opsh.given.Kernel
+---@field name string
+---@field run fun(t: opsh.Slots, attrs: table, n: table): ...
+---@field prepare? fun(t: opsh.Slots, attrs: table, n: table): table?
+---@field release? fun(t: opsh.Slots, attrs: table, n: table)
+---@field buffers? table<string, opsh.given.Buffer>
+---@field dtypes? opsh.DType[]
+---@field supports? fun(t: opsh.Slots, attrs: table, n: table): any
+---@field wrt? string|string[]
+---@field alignment? integer
+---@field arrays? boolean
+---@field deterministic? boolean
+---@field skip? string
+---@field shapes? opsh.Patterns
+---@field sizes? table<string, opsh.given.SizeRule>
+---@field attrs? table<string, any>
+---@field values? table<string, opsh.given.KernelValues>
+---@field compute? "float16"|"bfloat16"|"float32"|"float64"
+---@field accumulator? "float16"|"bfloat16"|"float32"|"float64"
+---@field rounds? table<string, string>
+---@field normwise? boolean
+---@field tolerance? opsh.given.Tolerance
+
+---@class opsh.given.Buffer
+---@field strides? "rows"|"any"
+---@field aliases? string|string[]
+---@field updates? string
+---@field accumulates? boolean
+---@field alignment? integer
+---@field overread? integer
+---@field dtype? opsh.DType
+---@field format? string
+---@field opaque? boolean|fun(t: opsh.Slots, attrs: table, n: table): opsh.Shape
+
+---@class opsh.given.SizeRule
+---@field min? integer
+---@field max? integer
+---@field multiple? integer
+
+---@class opsh.given.KernelValues
+---@field min? number
+---@field max? number
+---@field special? boolean
+
+---@class opsh.given.OperatorValues
+---@field min? number
+---@field max? number
+---@field special? boolean|number[]
+---@field below? string
+
+---@class opsh.given.Tolerance
+---@field rtol? number
+---@field atol? number
+---@field ulps? number
+---@field nmse? number
+
+---@class opsh.given.FormatDefinition
+---@field block integer
+---@field bytes integer
+---@field decode fun(blocks: opsh.Tensor): opsh.Tensor
+---@field round? fun(values: opsh.Tensor): opsh.Tensor
