@@ -26,7 +26,7 @@ local function compare_with_stored(unit, call, oracle, attempts)
   end
   local total = verdicts.passed()
   for _, attempt in ipairs(attempts) do
-    local verdict = compare.outputs(call.op, attempt.outputs, expectations)
+    local verdict = compare.outputs(call, attempt.outputs, expectations)
     if inputs == "changed" or (inputs == "rounding" and verdict.status == "failed") then
       return fingerprint.report_change(stored.inputs, call, "golden")
     elseif verdict.status == "failed" then

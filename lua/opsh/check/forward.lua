@@ -26,7 +26,7 @@ function forward.expect(kernel, call, expectations, is_brief)
   local total
   local function judge(attempt)
     return attempt.raised and verdicts.failed("refused", "the kernel refused valid input: %s", attempt.raised)
-      or compare.outputs(call.op, attempt.outputs, expectations)
+      or compare.outputs(call, attempt.outputs, expectations)
   end
   local function is_wrong(attempt)
     return judge(attempt).status ~= "passed"

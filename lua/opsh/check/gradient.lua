@@ -127,7 +127,7 @@ local function judge_jacobian(run)
   local options = fields.merge(run.options, { origin = ORIGIN })
   return backward:each_one_hot(function(call, outputs, name, index)
     local oracle = oracles.gradient(backward.oracle, call, backward.kernel)
-    local verdict = oracle and compare.outputs(call.op, outputs, forward.expected_of(oracle.expectations, options))
+    local verdict = oracle and compare.outputs(call, outputs, forward.expected_of(oracle.expectations, options))
     if verdict and verdict.status == "failed" then
       table.insert(verdict.lines, ("with a one-hot d%s, which is 1 at flat index %d"):format(name, index))
       verdict.gradient_call = as_written(backward, call)

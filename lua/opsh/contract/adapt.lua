@@ -3,6 +3,7 @@
 -- Afterwards `inputs` holds exactly the values that the kernel will read, however it stores them, and `outputs`
 -- holds exactly the results on which it will be judged, each in the dtype in which it writes them.
 
+local as_listed = require("opsh.op.shapes").as_listed
 local buffers = require "opsh.op.buffers"
 local domain = require "opsh.op.domain"
 local errors = require "opsh.op.errors"
@@ -214,8 +215,9 @@ local function plan_outputs(kernel, call)
     local planned, dtype = call.outputs[slot.name], buffers.of(kernel, slot.name).dtype
     if is_left_out(kernel, call.op, slot) then
       call.outputs[slot.name] = nil
-    elseif planned and dtype then
-      call.outputs[slot.name] = values.with_lod_of(tensors.empty(planned:shape(), dtype), planned)
+    elseif planned and (dtype or slot.intermediate and kernel.shapes) then
+      local shape = as_listed(slot, kernel.shapes or {}, planned:shape(), kernels.sizes(kernel, call))
+      call.outputs[slot.name] = values.with_lod_of(tensors.empty(shape, dtype or planned:dtype()), planned)
     end
   end
 end

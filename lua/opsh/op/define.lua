@@ -94,6 +94,7 @@ local function read_rules(definition)
   return {
     infer = definition.infer,
     reference = definition.reference,
+    accepts = definition.accepts,
     generate = definition.generate,
     models = definition.models,
     shapes = definition.shapes or {},
@@ -121,6 +122,7 @@ function define.operator(name)
       attrs = read_attrs(definition.attrs or {}),
       dtypes = definition.dtypes,
     }, read_rules(definition))
+    fields.check_keys(definition.accepts or {}, fields.names(op.outputs), "output")
     check_attrs(op)
     declared.complete(op)
     for _, slot in ipairs(op.outputs) do

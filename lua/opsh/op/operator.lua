@@ -7,6 +7,7 @@ local errors = require "opsh.op.errors"
 ---@class opsh.Rules
 ---@field infer? fun(shapes: opsh.Shapes, attrs: opsh.Attrs): ...
 ---@field reference? fun(t: opsh.Values, attrs: opsh.Attrs): ...
+---@field accepts? table<string, fun(t: opsh.Values, attrs: opsh.Attrs): opsh.Tensor> which elements are right
 ---@field generate? fun(g: opsh.Draw): opsh.Values, opsh.Attrs?
 ---@field bound? fun(call: opsh.Call, expected: opsh.Values): table<string, opsh.Tolerance> nil for moved data
 ---@field shapes? opsh.Patterns

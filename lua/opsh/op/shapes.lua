@@ -142,6 +142,22 @@ local function match_slot(slot, pattern, shape, n, misfits)
   end
 end
 
+---Libraries save a statistic of each row as [rows] or as [rows, 1]. So the pattern of an intermediate output may leave
+---out a last axis of size 1.
+---@param slot opsh.Slot
+---@param patterns opsh.Patterns
+---@param shape integer[]
+---@param n table<string, any> the sizes known so far
+---@return integer[] the shape as the pattern has it
+function shapes.as_listed(slot, patterns, shape, n)
+  local pattern = slot.intermediate and shape[#shape] == 1 and patterns[slot.name]
+  local leading = pattern and pattern[1] == shapes.LEADING and n[shapes.LEADING]
+  if pattern and #shape - 1 == (leading and #leading + #pattern - 1 or #pattern) then
+    return table.move(shape, 1, #shape - 1, 1, {})
+  end
+  return shape
+end
+
 ---Binds names to sizes. A size of -1 is unknown, and fits anything. Absent slots are passed over.
 ---@param slots opsh.Slot[]
 ---@param patterns opsh.Patterns
@@ -152,7 +168,7 @@ function shapes.match(slots, patterns, given, n, misfits)
   for _, slot in ipairs(slots) do
     local pattern, shape = patterns[slot.name], given[slot.name]
     if pattern and shape then
-      match_slot(slot.name, pattern, shape, n, misfits)
+      match_slot(slot.name, pattern, shapes.as_listed(slot, patterns, shape, n), n, misfits)
     end
   end
 end

@@ -107,6 +107,16 @@ local function slots_for(op, inputs, attrs, planned)
   return setmetatable(fields.merge(inputs), { __index = make_output })
 end
 
+---A kernel may save an intermediate output without its last axis: see shapes.as_listed.
+---@param result opsh.Tensor
+---@param planned opsh.Tensor
+---@return opsh.Tensor
+local function as_kernel_saves(result, planned)
+  local shape = result:shape()
+  local is_squeezed = table.remove(shape) == 1 and values.shape_text(shape) == values.shape_text(planned:shape())
+  return is_squeezed and result:reshape(shape) or result
+end
+
 ---Calls the reference. Like a kernel, it may return its outputs or fill them in place.
 ---@param op opsh.Operator
 ---@param inputs opsh.Values its own to change, with the floating ones in float64
@@ -124,6 +134,9 @@ function user.run(op, inputs, attrs, planned)
     local is_empty = result == nil and planned and planned[name] and planned[name]:numel() == 0
     local filled = rawget(slots, name) or is_empty and slots[name]
     named[name] = filled and not core.is_tensor(result) and filled or result
+    if slot.intermediate and planned and planned[name] and core.is_tensor(result) then
+      named[name] = as_kernel_saves(result, planned[name])
+    end
   end
   return named
 end

@@ -66,7 +66,7 @@ local function find_fault(subject, contender)
   enter(contender)
   local outputs = subject.result()
   process.doing()
-  local verdict = compare.outputs(contender.call.op, outputs, contender.expectations)
+  local verdict = compare.outputs(contender.call, outputs, contender.expectations)
   return verdict.status == "failed" and verdict or nil
 end
 

@@ -1,6 +1,7 @@
 -- Compares results on dtype, shape, LoD and values.
 
 local check = require "opsh.core.check"
+local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 local verdicts = require "opsh.verdict"
@@ -162,15 +163,34 @@ function compare.value(slot, got, expectation)
   return total
 end
 
----@param op opsh.Operator
+---Where an operator `accepts` both an element and the one that was expected, they are the same answer.
+---@param call opsh.Call
+---@param slot string
+---@param got opsh.Tensor
+---@param expectation opsh.Expectation
+---@return opsh.Verdict
+local function compare_answers(call, slot, got, expectation)
+  local verdict, expected = compare.value(slot, got, expectation), expectation.value
+  local accepts = verdict.category == "values" and (call.op:get_rules().accepts or {})[slot]
+  if not accepts then
+    return verdict
+  end
+  local function is_right(answer)
+    return accepts(fields.merge(call.inputs, { [slot] = answer }), call.op:with_defaults(call.attrs))
+  end
+  local settled = tensors.where(is_right(got) & is_right(expected), expected, got):to(got:dtype())
+  return compare.value(slot, values.with_lod_of(settled, got), expectation)
+end
+
+---@param call opsh.Call
 ---@param outputs opsh.Values
 ---@param expectations table<string, opsh.Expectation>
 ---@return opsh.Verdict
-function compare.outputs(op, outputs, expectations)
+function compare.outputs(call, outputs, expectations)
   local total = verdicts.passed()
-  for _, slot in ipairs(op.outputs) do
+  for _, slot in ipairs(call.op.outputs) do
     if expectations[slot.name] then
-      local verdict = compare.value(slot.name, outputs[slot.name], expectations[slot.name])
+      local verdict = compare_answers(call, slot.name, outputs[slot.name], expectations[slot.name])
       if verdict.status ~= "passed" then
         return verdict
       end
