@@ -1,6 +1,7 @@
 -- What the families of stock operators share. In a shape rule any size may be -1, unknown.
 
 local errors = require "opsh.op.errors"
+local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 
 local common = {}
@@ -63,6 +64,51 @@ function common.broadcast(a, b)
     end
   end
   return shape
+end
+
+---@param a integer
+---@param b integer
+---@return boolean whether two sizes are known to differ
+function common.differ(a, b)
+  return a ~= b and a ~= -1 and b ~= -1
+end
+
+---Adding this admits a kernel that passes through a number near 1, as exp(x) - 1 does. It is tanh(0): zero, but known
+---only as well as a function that ranges up to 1.
+---@return opsh.Tensor
+function common.rounding_near_one()
+  return tensors.zeros({}):tanh()
+end
+
+---@param index opsh.Tensor
+---@param size integer
+---@param slot string
+function common.check_index(index, size, slot)
+  if index:numel() > 0 and (index:min() < 0 or index:max() >= size) then
+    local culprit = index:min() < 0 and index:min() or index:max()
+    errors.fail("OutOfRange", ("%s holds %d, which is outside [0, %d)"):format(slot, culprit, size))
+  end
+end
+
+local MOST_RANK = 4
+
+---Draws the attribute `axis`, and a shape for X that has that axis.
+---@param g opsh.Draw
+---@param least integer the least size along the axis
+---@return integer[] shape
+---@return integer axis
+---@return integer position of the axis in the Lua list
+function common.draw_along(g, least)
+  local rank = g:rank("X", 1, MOST_RANK)
+  local axis = g:attr("axis", function()
+    return g:int(-rank, rank - 1)
+  end)
+  rank = math.max(rank, axis + 1, -axis)
+  local shape, position = {}, axis % rank + 1
+  for i = rank, 1, -1 do
+    shape[i] = g:size { name = "X -" .. rank - i + 1, min = i == position and least or 0 }
+  end
+  return shape, axis, position
 end
 
 return common

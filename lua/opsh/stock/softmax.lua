@@ -2,13 +2,25 @@
 
 local common = require "opsh.stock.common"
 
+---At plus infinity an online softmax and a plain one disagree.
+local VALUES = { special = { -math.huge, -math.huge, 0 / 0 } }
+
+-- BERT's attention scores, ImageNet's classes, the vocabularies of GPT-2 and Llama 3, and a segmentation's channels.
+local MODELS = {
+  { X = { 1, 12, 128, 128 }, axis = -1 },
+  { X = { 32, 1000 }, axis = -1 },
+  { X = { 4, 50257 }, axis = -1 },
+  { X = { 1, 128256 }, axis = -1 },
+  { X = { 1, 21, 65, 65 }, axis = 1 },
+}
+
 ---@param help string
----@param of_shifted fun(shifted: opsh.Tensor, axis: integer): opsh.Tensor
----@return table
+---@param of_shifted fun(shifted: opsh.Tensor, axis: integer): opsh.Tensor given X less its maximum
+---@return table definition
 local function along_axis(help, of_shifted)
   return {
     help = help,
-    inputs = { "X" },
+    inputs = { { "X", help = "minus infinity masks an element; a wholly masked row gives NaN" } },
     outputs = { "Out" },
     attrs = { axis = { type = "int", default = -1 } },
     dtypes = common.FLOATS,
@@ -21,12 +33,10 @@ local function along_axis(help, of_shifted)
     end,
     grad = common.GRAD,
     generate = function(g)
-      local shape = g:shape "X"
-      local axis = g:attr("axis", function()
-        return g:int(-#shape, #shape - 1)
-      end)
-      return { X = g:tensor(shape) }, { axis = axis }
+      local shape, axis = common.draw_along(g, 1)
+      return { X = g:tensor(shape, VALUES) }, { axis = axis }
     end,
+    models = MODELS,
   }
 end
 
