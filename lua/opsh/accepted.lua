@@ -23,7 +23,7 @@ return {
   Output = { [1] = "string!", dtype = "string", optional = "boolean", help = "string", lod = "string",
     intermediate = "boolean" },
   ShapeOptions = { min_rank = "number", max_rank = "number", min = "number", max = "number" },
-  SizeOptions = { min = "number", max = "number", multiple = "number", name = "string" },
+  SizeOptions = { min = "number", max = "number", multiple = "number", name = "string", likely = "table" },
   SizeRule = { min = "number", max = "number", multiple = "number" },
   Tolerance = { rtol = "number", atol = "number", ulps = "number", nmse = "number", [1] = "number", [2] = "number" },
   ["case.forward"] = { inputs = "table|function!", expect = "table", attrs = "table", kernel = "string|table",

@@ -67,7 +67,8 @@ end
 ---@param dtype string the dtype of a call
 ---@return boolean
 function kernels.takes_dtype(kernel, op, dtype)
-  local dtypes = kernel.dtypes
+  -- Where every input has a dtype of its own, as in dequantizing, a call has none to choose.
+  local dtypes = not (dtype == op.inputs[1].dtype and #op.dtypes == 1) and kernel.dtypes
   return not dtypes or (fields.index_of(dtypes, dtype) or fields.index_of(dtypes, op.inputs[1].dtype)) ~= nil
 end
 

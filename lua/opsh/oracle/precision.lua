@@ -34,6 +34,7 @@ precisions.NORMWISE = 8
 ---@field wide_underflow number the underflow inside a step
 ---@field bias number the relative error that a sweep's results may typically have
 ---@field is_normwise? boolean
+---@field wide? opsh.Precision of the steps that even a kernel of half width takes in float32
 
 local FLOAT32, FLOAT64 = values.DTYPES.float32, values.DTYPES.float64
 
@@ -68,6 +69,7 @@ function precisions.new(dtype, kernel)
     wide_underflow = precisions.underflow(wide),
     bias = precisions.BIAS * unit + precisions.NARROW_BIAS * math.max(narrow_unit, accumulator.unit),
     is_normwise = kernel.normwise,
+    wide = (is_narrow or accumulator.size < wide.size) and precisions.new(is_narrow and "float32" or dtype, {}) or nil,
   }
 end
 

@@ -47,6 +47,7 @@ draw.UNBOUNDED = 1 << 40
 ---@field high integer
 ---@field step integer
 ---@field value integer
+---@field likely? (integer|false)[] what a fresh size is picked from; false stands for any
 
 ---@class opsh.DrawSetting
 ---@field op opsh.Operator
@@ -147,6 +148,11 @@ end
 local function fresh_size(g, range)
   local known = g.setting.ranges and g.setting.ranges[range.key] or range
   local low, high, step = math.max(range.low, known.low), math.min(range.high, known.high), known.step
+  local is_minimal = g.recipe.scale == "least" or g.recipe.scale == "one"
+  local likely = range.likely and not is_minimal and range.likely[g.structure:int(1, #range.likely)]
+  if likely and likely >= low and likely <= high and likely % step == 0 then
+    return likely
+  end
   local size = edges.pick(g.structure, g.recipe.scale or "small", g.product) * step
   if size < low then
     return low + math.max(size - step, 0)
@@ -192,7 +198,7 @@ function Draw:choose(list)
   return list[choice(self, key_of(self, "choice"), #list)]
 end
 
----@param rule? { min?: integer, max?: integer, multiple?: integer, name?: string }
+---@param rule? { min?: integer, max?: integer, multiple?: integer, name?: string, likely?: (integer|false)[] }
 ---@return integer
 function Draw:size(rule)
   rule = rule or NO_OPTIONS
@@ -203,6 +209,7 @@ function Draw:size(rule)
   end
   ---@cast low integer
   local range = { key = key_of(self, "size", rule.name), kind = "size", low = low, step = step }
+  range.likely = rule.likely and #rule.likely > 0 and rule.likely or nil
   range.high = high or draw.UNBOUNDED // step * step
   local size = record(self, range, fresh_size)
   self.product = self.product * math.max(size, 1)
@@ -219,6 +226,13 @@ function Draw:has(slot)
     return pattern ~= false
   end
   return choice(self, key_of(self, "choice", slot), 2) == 2
+end
+
+---Whether the kernel's `shapes` list a slot.
+---@param slot string
+---@return boolean
+function Draw:is_listed(slot)
+  return self.setting.fixed.shapes[slot] and true or false
 end
 
 ---An attribute's value: the one that the kernel or the sweep fixes, or else a fresh one.

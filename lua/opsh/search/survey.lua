@@ -25,6 +25,8 @@ local ROUNDS, FORCING_ROUNDS, MOST_OPTIONS = 24, 6, 16
 local STEP_PROBES = { 1, 37, 101, 130, 259, 1027 }
 ---Far enough to meet any `max` that the large cases would not meet by themselves.
 local FAR = 1 << 16
+---A size with nothing but likely values, as a filter's side, is taken only this far past its least.
+local SHORT_REACH = 32
 
 ---An attribute that the generator cannot be steered to is given its fixed value afterwards.
 ---@param space opsh.Space
@@ -154,7 +156,8 @@ function survey.take(space)
         narrow(space, range)
       end
       range.is_extent = changes_shapes(space, range)
-      local most = math.floor(math.min(range.high, space.largest or math.huge))
+      local reach = range.likely and not fields.index_of(range.likely, false) and range.low + SHORT_REACH or math.huge
+      local most = math.floor(math.min(range.high, space.largest or math.huge, reach))
       range.high = math.max(range.low, most // range.step * range.step)
     end
     local is_wide = range.kind == "size" or range.kind == "int" and range.high * 1.0 - range.low >= MOST_OPTIONS

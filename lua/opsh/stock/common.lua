@@ -111,4 +111,42 @@ function common.draw_along(g, least)
   return shape, axis, position
 end
 
+---@param shape integer[]
+---@param target integer[]
+---@return boolean
+function common.broadcasts_to(shape, target)
+  for axis, size in ipairs(shape) do
+    if #shape > #target or size ~= 1 and common.differ(size, target[#target - #shape + axis]) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param sizes integer[]
+---@return integer
+function common.product(sizes)
+  local product = 1
+  for _, size in ipairs(sizes) do
+    product = product * size
+  end
+  return product
+end
+
+---A run's intermediate may always have this many elements.
+local LEAST_RUN = 1 << 20
+
+---Splits a reference's work into runs, whose intermediates are no larger than its inputs. There is at least one.
+---@param count integer of the items
+---@param width integer the elements of an intermediate for each item
+---@param budget integer the elements of the inputs
+---@return fun(): integer?, integer the first item of each run, from 0, and the one past its last
+function common.runs(count, width, budget)
+  local step, from = math.max(math.max(budget, LEAST_RUN) // math.max(width, 1), 1), nil
+  return function()
+    from = from and from + step or 0
+    return (from < count or from == 0) and from or nil, math.min(from + step, count)
+  end
+end
+
 return common

@@ -50,6 +50,27 @@ function trace.call(user_function, ...)
   return table.unpack(results, 1, results.n)
 end
 
+---For a reference: steps that no kernel takes in half width, such as those that turn a position into an angle.
+---@param compute fun(): ... gives tensors
+---@return opsh.Tensor ...
+function trace.in_full_width(compute)
+  local state = nodes.state
+  local own = state and state.precision
+  if not (own and rawget(own, "wide")) then
+    return compute()
+  end
+  state.precision = own.wide
+  local results = { compute() }
+  if intercept.stop() then
+    for _, result in ipairs(results) do
+      nodes.force(operands.node(result))
+    end
+    intercept.start(calls)
+  end
+  state.precision = own
+  return table.unpack(results)
+end
+
 ---A floating input as a reference sees it: in float64, and the same in every kernel.
 ---@param value opsh.Tensor
 ---@return opsh.Node
