@@ -258,14 +258,14 @@ describe("the layouts of a call", function()
   it("of a brief run are few, and all among those of a full one", function()
     local layouts, place = require "opsh.contract.layouts", require "opsh.contract.place"
     local kernel = declare { buffers = { X = { strides = "any" }, Out = { strides = "any", aliases = "X" } } }
-    for _, size in ipairs { 3, 100 } do
+    for _, size in ipairs { 3, 200 } do
       local x = randn({ size, size }, "float32")
       local slots, full = place.slots(kernel, adapt.plan(kernel, ops.axpy, { X = x, Y = x })), {}
       for _, layout in ipairs(layouts.later(kernel, slots)) do
         full[(layouts.describe(layout) or "") .. layout.poison] = true
       end
       local brief = layouts.later(kernel, slots, true)
-      assert.is_true(#brief <= 4)
+      assert.is_true(#brief <= 7)
       for _, layout in ipairs(brief) do
         assert.is_true(full[(layouts.describe(layout) or "") .. layout.poison])
       end

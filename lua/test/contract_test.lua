@@ -104,6 +104,31 @@ describe("a fault is caught, with the layout that shows it:", function()
   end)
 end)
 
+describe("a sweep", function()
+  it("finds a size that matters only with strides, and gives it more than one row", function()
+    local source = [[
+      void copy(const float *x, long stride, float *out, long rows, long n) {
+        if (stride != n && n == 77) stride = n;
+        for (long r = 0; r < rows; r++)
+          for (long i = 0; i < n; i++) out[r * n + i] = x[r * stride + i];
+      }]]
+    local spec = [[
+      local c = native.load "k.c"
+      operator "same" {
+        inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" },
+        shapes = { X = { "M", "N" }, Out = { "M", "N" } },
+        reference = function(t) return t.X end,
+      }
+      kernel "same" {
+        name = "mine", buffers = { X = { strides = "rows" } },
+        run = function(t, _, n) c.copy(t.X, t.X:stride(0), t.Out, n.M, n.N) end,
+      }
+      spec "same"
+      sweep "all" { largest = 80 }]]
+    expect(1, { "Out (float32 [2, 77])", "only when X has strides" }, specs.run(spec, { ["k.c"] = source }))
+  end)
+end)
+
 describe("a failure", function()
   for _, fault in ipairs { { "rows", 5 }, { "any", 6 }, { "accumulates", 2 }, { "format", 2 } } do
     it("of " .. fault[1] .. " replays as the case that is printed", function()

@@ -6,6 +6,7 @@
 local buffers = require "opsh.op.buffers"
 local check = require "opsh.core.check"
 local core = require "opsh.core.strided"
+local fields = require "opsh.fields"
 local storage = require "opsh.contract.storage"
 local strides = require "opsh.contract.strides"
 local tensors = require "opsh.core.tensor"
@@ -25,6 +26,8 @@ local freedoms = {}
 
 local NAN, HIGH = 0xff, 0x7b
 local MIXTURES = 3
+local BRIEF_KINDS = { "padded", "stepped", "permuted" }
+local HUGE_ELEMENTS = 1 << 22
 ---So many of the first input's values join the seed, so that calls of one shape meet different layouts.
 local SEED_ELEMENTS = 8
 
@@ -257,19 +260,56 @@ local function add_systematic(list, free, random, tried)
   end
 end
 
----Three calls at most: in place; one buffer strided; all freedoms at once.
+---@param styles opsh.StrideStyle[]
+---@param kind string
+---@return opsh.StrideStyle[]
+local function of_kind(styles, kind)
+  local found = {}
+  for _, style in ipairs(styles) do
+    if style.kind == kind then
+      table.insert(found, style)
+    end
+  end
+  return found
+end
+
+---Every buffer strided in one kind of way, if it allows that, and otherwise padded.
+---@param all opsh.Stridable[]
+---@param kind string
+---@param random opsh.Random
+---@return opsh.Layout
+local function all_of_kind(all, kind, random)
+  local narrowed = {}
+  for i, buffer in ipairs(all) do
+    local styles = of_kind(buffer.styles, kind)
+    narrowed[i] = fields.merge(buffer, { styles = styles[1] and styles or buffer.styles, repeats = {} })
+  end
+  return mixed(narrowed, random, {}, 0)
+end
+
+---A few calls: in place; one buffer strided; all of them, for each kind of stride; and alike, in place.
 ---@param list opsh.Layout[] added to
 ---@param free opsh.Freedoms
 ---@param random opsh.Random
-local function add_brief(list, free, random)
-  local aliases = most_aliases(free.pairs, random:int(0, #free.pairs))
+---@param is_huge boolean one kind of stride must do
+local function add_brief(list, free, random, is_huge)
+  local aliases, kinds = most_aliases(free.pairs, random:int(0, #free.pairs)), {}
   table.insert(list, { placement = "end", poison = HIGH, aliases = aliases })
-  if free.separate[1] then
+  if free.separate[2] and not is_huge then
     local buffer = choose(free.separate, random)
     table.insert(list, alone(buffer, choose(buffer.styles, random), random))
   end
-  if free.separate[2] or free.pairs[1] then
-    table.insert(list, mixed(free.given(aliases), random, aliases, 0))
+  for _, kind in ipairs(BRIEF_KINDS) do
+    if of_kind(all_styles(free.separate), kind)[1] then
+      table.insert(kinds, kind)
+    end
+  end
+  for _, kind in ipairs(is_huge and { kinds[1] and choose(kinds, random) } or kinds) do
+    table.insert(list, all_of_kind(free.separate, kind, random))
+  end
+  local together = free.given(aliases)
+  if together[1] and (free.separate[2] or free.pairs[1]) then
+    table.insert(list, matching(together, all_styles(together)[1], aliases))
   end
 end
 
@@ -296,7 +336,8 @@ function freedoms.layouts(kernel, slots, effort)
   for _ = 1, effort == "all" and free.separate[2] and MIXTURES or 0 do
     table.insert(list, mixed(free.separate, random, {}, 1 / 4))
   end
-  add_brief(list, free, tensors.random(seed_of(slots, true) .. " brief"))
+  local is_huge = values.count_elements(slots.inputs) + values.count_elements(slots.outputs) > HUGE_ELEMENTS
+  add_brief(list, free, tensors.random(seed_of(slots, true) .. " brief"), is_huge)
   return list
 end
 

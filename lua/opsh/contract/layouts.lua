@@ -31,8 +31,8 @@ layouts.ONLY = { placement = "end", poison = 0xff }
 ---Identical calls must agree with this many threads, on any machine: two partial sums add up alike in either order.
 layouts.USUAL_THREADS = 2
 local THREADS_OVER_CORES = 5
----Up to this many elements, a call is cheap enough to try everything by itself.
-local CHEAP_ELEMENTS = 4096
+---Up to so many elements, a call tries each buffer askew by itself; and each way of using each freedom.
+local CHEAP_ELEMENTS, SYSTEMATIC_ELEMENTS = 4096, 1 << 15
 
 ---Each of a layout's freedoms: its words, and the layout without it.
 ---@param layout opsh.Layout
@@ -99,13 +99,13 @@ end
 ---@return opsh.Layout[]
 function layouts.later(kernel, slots, is_brief)
   local list = { is_brief and layouts.AT_END or nil }
-  local is_cheap = not is_brief
-    and values.count_elements(slots.inputs) + values.count_elements(slots.outputs) <= CHEAP_ELEMENTS
+  local elements = values.count_elements(slots.inputs) + values.count_elements(slots.outputs)
+  local is_cheap = not is_brief and elements <= CHEAP_ELEMENTS
   if not is_brief then
     add_plain(list, slots, is_cheap)
   end
   if kernel.buffers then
-    local effort = is_brief and "brief" or is_cheap and "all" or "some"
+    local effort = is_brief and "brief" or elements <= SYSTEMATIC_ELEMENTS and "all" or "some"
     local free = require("opsh.contract.freedoms").layouts(kernel, slots, effort)
     local seen = {}
     for _, layout in ipairs(free) do

@@ -2,12 +2,14 @@
 
 local strides = {}
 
+---@alias opsh.StrideKind "padded"|"stepped"|"permuted"|"mixed"
+
 ---@class opsh.StrideStyle
 ---@field arrange fun(rank: integer, random: opsh.Random): opsh.Arrangement
 ---@field poison integer fixed, so that a fault which needs one of them shows at every size
 ---@field placement "start"|"end"|"askew"
 ---@field rank integer the least at which it differs from the other styles
----@field is_any? boolean `strides = "rows"` does not allow it
+---@field kind opsh.StrideKind `strides = "rows"` allows only the first
 
 ---@class opsh.Arrangement
 ---@field order? integer[] the axes from 1, outermost first
@@ -66,65 +68,62 @@ end
 ---@type opsh.StrideStyle[]
 local STYLES = {}
 
----@param kind "rows"|"any"
+---@param kind opsh.StrideKind
 ---@param rank integer
 ---@param poison integer
 ---@param placement "start"|"end"|"askew"
 ---@param arrange fun(rank: integer, random: opsh.Random): opsh.Arrangement
 local function style(kind, rank, poison, placement, arrange)
-  table.insert(
-    STYLES,
-    { is_any = kind == "any", rank = rank, poison = poison, placement = placement, arrange = arrange }
-  )
+  table.insert(STYLES, { kind = kind, rank = rank, poison = poison, placement = placement, arrange = arrange })
 end
 
 -- Every outer axis padded; rows padded to whole vectors; rows further apart than they are long.
-style("rows", 2, NAN, "end", function(_, random)
+style("padded", 2, NAN, "end", function(_, random)
   return { pad = small_pads(random) }
 end)
-style("rows", 2, HIGH, "start", function(rank)
+style("padded", 2, HIGH, "start", function(rank)
   return pad_only(rank - 1, function(stride)
     return ROUND_ROW - stride % ROUND_ROW
   end)
 end)
-style("rows", 2, LOW, "askew", function(rank)
+style("padded", 2, LOW, "askew", function(rank)
   return pad_only(rank - 1, function(stride)
     return stride + 1
   end)
 end)
 -- Dense rows, and one axis further out padded, which a test of contiguity may overlook.
 for padded = 1, 3 do
-  style("rows", padded + 2, NAN, "end", function(_, random)
+  style("padded", padded + 2, NAN, "end", function(_, random)
     return pad_only(padded, small_pads(random))
   end)
 end
 -- Stepped; column-major, dense and padded.
-style("any", 1, NAN, "end", function()
+style("stepped", 1, NAN, "end", function()
   return { step = 2 }
 end)
-style("any", 1, HIGH, "askew", function()
+style("stepped", 1, HIGH, "askew", function()
   return { step = 3 }
 end)
-style("any", 2, NAN, "end", function(rank)
+style("permuted", 2, NAN, "end", function(rank)
   return { order = reversed(rank) }
 end)
-style("any", 2, LOW, "start", function(rank, random)
+style("permuted", 2, LOW, "start", function(rank, random)
   return { order = reversed(rank), pad = small_pads(random) }
 end)
 -- A batch of transposes; the two axes before the last swapped, as attention's heads are; channels last.
-style("any", 3, NAN, "start", function(rank)
+style("permuted", 3, NAN, "start", function(rank)
   return { order = swapped(rank, rank - 1, rank) }
 end)
-style("any", 3, NAN, "end", function(rank)
+style("permuted", 3, NAN, "end", function(rank)
   return { order = swapped(rank, rank - 2, rank - 1) }
 end)
-style("any", 4, NAN, "end", function(rank)
+style("permuted", 4, NAN, "end", function(rank)
   local order = swapped(rank)
   table.insert(order, table.remove(order, 2))
   return { order = order }
 end)
 -- All of it at once.
-style("any", 1, LOW, "end", function(rank, random)
+style("mixed", 1, LOW, "end", function(rank, random)
   return { order = (random:permutation(rank) + 1):totable(), step = random:int(1, 2), pad = small_pads(random) }
 end)
 
@@ -134,7 +133,7 @@ end)
 function strides.styles(kind, rank)
   local styles = {}
   for _, candidate in ipairs(STYLES) do
-    if rank >= candidate.rank and (kind == "any" or not candidate.is_any) then
+    if rank >= candidate.rank and (kind == "any" or candidate.kind == "padded") then
       table.insert(styles, candidate)
     end
   end

@@ -31,6 +31,18 @@ function buffers.of(kernel, name)
   return kernel.buffers and kernel.buffers[name] or PLAIN
 end
 
+---@param kernel? opsh.Kernel
+---@param key string
+---@return boolean whether any slot has it
+function buffers.any(kernel, key)
+  for _, buffer in pairs(kernel and kernel.buffers or {}) do
+    if buffer[key] then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param bytes number
 ---@return boolean
 function buffers.is_alignment(bytes)

@@ -1,5 +1,6 @@
 -- The cases that one part of a sweep will check, with what they cost and a count of those that were left out.
 
+local buffers = require "opsh.op.buffers"
 local costs = require "opsh.search.cost"
 local fields = require "opsh.fields"
 local steer = require "opsh.search.steer"
@@ -17,6 +18,9 @@ Agenda.__index = Agenda
 
 Agenda.TOO_LARGE = "too large"
 Agenda.NO_TIME = "beyond the sweep's budget"
+
+---A case is widened from this many elements on, at up to so many times its cost.
+local LEAST_WIDENED, MOST_WIDENING = 32, 8
 
 ---@param subject opsh.Subject
 ---@return opsh.Agenda
@@ -72,6 +76,28 @@ function Agenda:recipe_of(sketch, changes)
   recipe.is_brief = sketch.elements >= costs.BRIEF_ELEMENTS
   recipe.cost = sketch.cost * (recipe.has_gradient and costs.WITH_GRADIENT or 1)
   return recipe
+end
+
+---A stride means nothing on an axis of size 1, and that is where the other sizes of a long case are put to save work.
+---@param sketch opsh.Sketch
+---@param pins? table<string, integer> draws to leave as they are
+---@return opsh.Sketch? with such sizes at 2; nil if there are none, or the kernel takes no strides
+function Agenda:widened(sketch, pins)
+  local subject, wider = self.subject, sketch
+  local is_strided = buffers.any(subject.kernel, "strides") or buffers.any(subject.gradient_kernel, "strides")
+  for _, drawn in ipairs(is_strided and sketch.elements >= LEAST_WIDENED and sketch.drawn or {}) do
+    local is_one = drawn.kind == "size" and drawn.value == 1 and not (pins and pins[drawn.key])
+    local moved = is_one and subject:space(sketch.recipe.dtype):sketch(steer.with_draw(wider, drawn.key, 2))
+    if
+      moved
+      and steer.fits(moved)
+      and moved.elements > wider.elements
+      and moved.cost <= MOST_WIDENING * sketch.cost
+    then
+      wider = moved
+    end
+  end
+  return wider ~= sketch and wider or nil
 end
 
 ---The same for cases with the same draws in the same style. Those with patterns differ by their seed too.

@@ -1,6 +1,7 @@
 -- Runs a kernel and its gradient on a case without judging the values: for a build that only watches what it does.
 
 local adapt = require "opsh.contract.adapt"
+local buffers = require "opsh.op.buffers"
 local fields = require "opsh.fields"
 local guarded = require "opsh.contract.guarded"
 local registry = require "opsh.op.registry"
@@ -41,10 +42,11 @@ end
 ---@param in_layouts? boolean
 ---@return opsh.Attempt
 local function run(kernel, call, in_layouts)
-  if not in_layouts then
+  -- Strides and aliases lead to comparisons that a dense call never makes.
+  if not (in_layouts or buffers.any(kernel, "strides") or buffers.any(kernel, "aliases")) then
     return guarded.once(kernel, call)
   end
-  local attempts, failure = guarded.run(kernel, call)
+  local attempts, failure = guarded.run(kernel, call, not in_layouts)
   return attempts and attempts[1] or { failure = failure }
 end
 

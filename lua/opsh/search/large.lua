@@ -60,6 +60,7 @@ local MOST_NAMED_COST = 20 * costs.SECOND
 local MOST_CROSSINGS = 16
 ---Prime, so that the stretched size has a tail.
 local STRETCHED_PIECE = 4099
+local WIDENED_ELEMENTS = 1 << 20
 local ALL_CODES = 1 << 16
 
 ---@class opsh.Climb
@@ -114,6 +115,9 @@ end
 ---@return opsh.Sketch? if it is on the agenda
 local function add(climb, space, wish, is_named)
   local agenda, sketch = climb.agenda, large.grant(space, wish)
+  -- The longest cases keep their axes of size 1, for the paths that ask for one.
+  sketch = sketch and not is_named and sketch.elements < WIDENED_ELEMENTS and agenda:widened(sketch, wish.pins)
+    or sketch
   if not (agenda:admits(space, sketch, wish.extra ~= nil) and sketch) then
     return nil
   end

@@ -141,6 +141,10 @@ function Tracer:keep(sketch)
     agenda:leave_out(agenda.NO_TIME)
   elseif agenda:is_new(sketch) then
     agenda:add { recipe }
+    local wider = agenda:widened(sketch)
+    if wider and agenda:is_new(wider) then
+      agenda:add { self:recipe_of(wider) }
+    end
   end
 end
 
