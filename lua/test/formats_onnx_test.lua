@@ -88,7 +88,7 @@ describe("ONNX .pb", function()
     refuses("\0\0", "not a TensorProto")
   end)
 
-  it("loads every numeric tensor of ONNX's own tests", function()
+  it("loads every tensor of ONNX's own tests that has one of opsh's dtypes", function()
     local find <close> = assert(io.popen "find /usr/share/libonnx-testdata -name '*.pb'")
     local loaded = 0
     for path in find:lines() do
@@ -97,7 +97,8 @@ describe("ONNX .pb", function()
         loaded = loaded + 1
       else
         local is_container = path:find "seq" or path:find "_opt"
-        assert(is_container or message:find "STRING", message)
+        local lacks_dtype = message:find "STRING$" or message:find "FNUZ$" or message:find "INT4$"
+        assert(is_container or lacks_dtype, message)
       end
     end
     assert.is_true(loaded > 3000)
