@@ -23,7 +23,7 @@ local TOO_EXTREME = "too extreme for the reference"
 ---One consultation of the oracle may take this many steps on one element, and more as the case's cost allows. The most
 ---keeps its memory within about 2 GB.
 local LEAST_WORK, WORK_PER_COST, MOST_WORK = 1 << 24, 0.5, 1 << 28
-local CALIBRATION_SECONDS = 2
+local CALIBRATION_SECONDS, MOST_HALVINGS = 2, 4
 
 ---@class opsh.SweepFailure
 ---@field index integer of its case in the list
@@ -269,7 +269,7 @@ local function was_too_slow(subject, recipe, ending)
     return true
   end
   local limit = workers.time_limit / 4
-  while key and size > Pace.LONG do
+  for _ = 1, key and MOST_HALVINGS or 0 do
     size = size // 2
     local shorter = fields.merge(recipe, { draws = fields.merge(recipe.draws, { [key] = size }) })
     local seconds = workers.isolate(function()

@@ -73,7 +73,7 @@ end
 ---@return opsh.Recipe with its cost
 function Agenda:recipe_of(sketch, changes)
   local recipe = fields.merge(sketch.recipe, { has_gradient = self.subject.has_gradient }, changes)
-  recipe.is_brief = sketch.elements >= costs.BRIEF_ELEMENTS
+  recipe.elements, recipe.is_brief = sketch.elements, sketch.elements >= costs.BRIEF_ELEMENTS
   recipe.cost = sketch.cost * (recipe.has_gradient and costs.WITH_GRADIENT or 1)
   return recipe
 end

@@ -37,6 +37,7 @@ draw.UNBOUNDED = 1 << 40
 ---@field hides_unread? boolean inputs that the reference does not read hold NaN
 ---@field has_gradient? boolean
 ---@field is_brief? boolean
+---@field elements? number of its inputs and outputs
 ---@field cost? number the estimated work of checking it
 
 ---One draw, as it was made.

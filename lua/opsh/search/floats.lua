@@ -160,6 +160,11 @@ end))
 floats.TOP_BINADE = add_style(spanning(function(info)
   return info.largest / 2, info.largest
 end))
+---In place of those two for a sum of products. A kernel may take a factor out of such a sum, as a block's scale or
+---attention's, and then overflows where the reference does not. Here two factors and a long sum stay in range.
+floats.FACTORS = add_style(spanning(function(info)
+  return 2 * info.unit * info.tiny, math.min(info.largest, math.max(info.largest ^ 0.375, 2 ^ 48))
+end))
 floats.SUBNORMAL = add_style(spanning(function(info)
   return 2 * info.unit * info.tiny, 4 * info.tiny
 end))

@@ -338,7 +338,7 @@ local function add_stretched(climb, space, wish)
     return false
   end
   local recipe = agenda:recipe_of(short, { has_gradient = false })
-  recipe.cost = recipe.cost + costs.of_running(long)
+  recipe.elements, recipe.cost = long.elements, recipe.cost + costs.of_running(long)
   if recipe.cost > climb.budget - agenda.spent then
     agenda:leave_out(agenda.NO_TIME)
   else

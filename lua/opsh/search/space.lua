@@ -37,6 +37,7 @@ local values = require "opsh.values"
 ---@field ranges? table<string, opsh.Range> what the survey found
 ---@field forced opsh.Attrs fixed attributes that the generator never draws
 ---@field repairs table<string, string> by misfit, the draw that last repaired it
+---@field sums_products? boolean several floating inputs meet along an axis that no output has
 ---@field rates opsh.Rates
 ---@field level? integer how many kinds of stand-in the generator has refused, plus 1
 local Space = {}

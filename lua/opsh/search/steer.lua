@@ -7,6 +7,7 @@
 
 local draw = require "opsh.search.draw"
 local fields = require "opsh.fields"
+local floats = require "opsh.search.floats"
 
 local steer = {}
 
@@ -212,6 +213,9 @@ function steer.grant(space, wish)
   for restart = 0, RESTARTS do
     local recipe = { dtype = space.dtype, style = wish.style or 1, scale = wish.scale, special = wish.special }
     recipe.seed = restart == 0 and wish.seed or wish.seed .. " again " .. restart
+    if space.sums_products and (recipe.style == floats.WHOLE_RANGE or recipe.style == floats.TOP_BINADE) then
+      recipe.style = floats.FACTORS
+    end
     recipe.draws = fields.merge(restart == 0 and wish.draws or nil, wish.pins)
     for key, value in pairs(space.ranges and not wish.extra and recipe.draws or {}) do
       recipe.draws[key] = space.ranges[key] and draw.snap(space.ranges[key], value) or value

@@ -6,6 +6,7 @@
 local draw = require "opsh.search.draw"
 local fields = require "opsh.fields"
 local steer = require "opsh.search.steer"
+local values = require "opsh.values"
 
 local survey = {}
 
@@ -115,12 +116,39 @@ local function narrow(space, range)
   range.step = step > range.step and range.low < range.high and step or range.step
 end
 
+---@param sketch opsh.Sketch
+---@param slots opsh.Slot[]
+---@return string
+local function shapes_text(sketch, slots)
+  local parts = {}
+  for i, slot in ipairs(slots) do
+    parts[i] = table.concat(sketch.shapes[slot.name] or {}, " ")
+  end
+  return table.concat(parts, ", ")
+end
+
 ---@param space opsh.Space
 ---@param range opsh.Range
----@return boolean
-local function changes_shapes(space, range)
+---@return boolean changes_shapes
+---@return boolean is_reduced it changes those of the inputs alone
+local function find_effect(space, range)
   local one, other = probe(space, range, range.low), probe(space, range, draw.snap(range, range.low + 7 * range.step))
-  return not (one and other) or one.elements ~= other.elements or range.low == range.high
+  if not (one and other) or range.low == range.high then
+    return true, false
+  end
+  local changes_inputs = shapes_text(one, space.op.inputs) ~= shapes_text(other, space.op.inputs)
+  local changes_outputs = shapes_text(one, space.op.outputs) ~= shapes_text(other, space.op.outputs)
+  return changes_inputs or changes_outputs, changes_inputs and not changes_outputs
+end
+
+---@param space opsh.Space
+---@return boolean
+local function has_several_floats(space)
+  local count = 0
+  for _, slot in ipairs(space.op.inputs) do
+    count = count + (values.DTYPES[slot.dtype or space.dtype].kind == "float" and 1 or 0)
+  end
+  return count > 1
 end
 
 ---@param space opsh.Space
@@ -132,6 +160,22 @@ local function has_size_rules(space)
     end
   end
   return false
+end
+
+---@param space opsh.Space
+---@param range opsh.Range changed
+local function study_size(space, range)
+  if has_size_rules(space) then
+    narrow(space, range)
+  end
+  local is_extent, is_reduced = find_effect(space, range)
+  range.is_extent = is_extent
+  if (is_reduced or range.low == range.high) and has_several_floats(space) then
+    space.sums_products = true
+  end
+  local reach = range.likely and not fields.index_of(range.likely, false) and range.low + SHORT_REACH or math.huge
+  local most = math.floor(math.min(range.high, space.largest or math.huge, reach))
+  range.high = math.max(range.low, most // range.step * range.step)
 end
 
 ---Also tells the space what it found, for its fresh draws and its costs.
@@ -152,18 +196,12 @@ function survey.take(space)
   end
   for _, range in ipairs(found.ranges) do
     if range.kind == "size" then
-      if has_size_rules(space) then
-        narrow(space, range)
-      end
-      range.is_extent = changes_shapes(space, range)
-      local reach = range.likely and not fields.index_of(range.likely, false) and range.low + SHORT_REACH or math.huge
-      local most = math.floor(math.min(range.high, space.largest or math.huge, reach))
-      range.high = math.max(range.low, most // range.step * range.step)
+      study_size(space, range)
     end
     local is_wide = range.kind == "size" or range.kind == "int" and range.high * 1.0 - range.low >= MOST_OPTIONS
     table.insert(is_wide and found.sizes or found.choices, range)
   end
-  space.ranges = by_key
+  space.ranges, space.sums_products = by_key, space.sums_products or next(space.domains[1].formats) ~= nil
   if space.largest and found.usual then
     local least = steer.grant(space, { seed = "least", scale = "least" })
     local longest_axis = require("opsh.search.agenda").longest_axis
