@@ -37,10 +37,14 @@ ALWAYS_INLINE Vec with_underflow(Vec radius, Vec size, Vec underflow)
     return radius + vec_min(underflow, size + radius);
 }
 
+/* Of three terms or more, two may overflow in another order. The radius holds a rounding of each. */
 ALWAYS_INLINE Vec sum_radius(const Step *step, const Rounding *rounding, Lanes a, Lanes b, Vec size)
 {
     Vec own = step->p * (vec_abs(a.value) + a.radius) + step->q * (vec_abs(b.value) + b.radius);
-    return with_underflow(a.radius + b.radius + own, size, vec_splat(rounding->underflow));
+    Vec radius = with_underflow(a.radius + b.radius + own, size, vec_splat(rounding->underflow));
+    if (step->p == rounding->arithmetic && step->q == rounding->arithmetic) return radius;
+    Bits may_overflow = (Bits)(radius > rounding->arithmetic * rounding->largest);
+    return unjudged_where(may_overflow & (Bits)(size < INFINITY), radius);
 }
 
 /* The reference may underflow itself, which leaves a 0 that is not exact. */

@@ -76,6 +76,11 @@ static bool is_product(Rule rule)
     return rule == RULE_MULTIPLY || rule == RULE_DIVIDE;
 }
 
+static bool keeps_peak(Rule rule)
+{
+    return is_product(rule) || rule == RULE_NEGATE;
+}
+
 static bool minds_overflow(Rule rule)
 {
     return rule < RULE_TANH || rule == RULE_IS_NAN || rule == RULE_IS_FINITE;
@@ -180,7 +185,11 @@ static void settle(const Step *step, const Rounding *rounding, const Register *c
     }
     double radius = out->radius[i];
     if (step->rule == RULE_WHERE) {
-        if (a.radius > 0 && !isfinite(out->value[i]) && radius != 0) radius = INFINITY;
+        if (a.radius > 0 && radius != 0 && !(fabs(out->value[i]) + radius <= rounding->largest))
+            radius = INFINITY;
+    } else if (step->rule == RULE_DIVIDE && step->p > 0 && isinf(b.value)) {
+        /* There is no derivative through an infinite value. */
+        radius = INFINITY;
     } else {
         radius = rare_radius(step->rule, rounding, a, step->rule == RULE_CAP ? a : b,
                              (Ball){out->value[i], radius});
@@ -225,7 +234,7 @@ ALWAYS_INLINE void run_rule(Rule rule, const Program *program, int index, Regist
     bool has_peak[STEP_OPERANDS];
     for (int k = 0; k < STEP_OPERANDS; k++) {
         from[k] = &registers[step.operands[k]];
-        has_peak[k] = is_product(program->steps[step.operands[k]].rule);
+        has_peak[k] = keeps_peak(program->steps[step.operands[k]].rule);
     }
     Register *to = &registers[index];
     map_values(rule, to->value, from[0]->value, from[1]->value, count);
@@ -239,7 +248,7 @@ ALWAYS_INLINE void run_rule(Rule rule, const Program *program, int index, Regist
         vec_store(to->value + i, out.value);
         vec_store(to->radius + i,
                   vec_select(is_mask, vec_splat(rule == RULE_EXP ? rounding.underflow : 0), out.radius));
-        if (is_product(rule)) vec_store(to->peak + i, out.peak);
+        if (keeps_peak(rule)) vec_store(to->peak + i, rule == RULE_NEGATE ? in[0].peak : out.peak);
         for (unsigned rare = lanes_set(~(is_mask | is_ordinary(rule, &rounding, in, out))); rare;
              rare &= rare - 1)
             settle(&program->steps[index], &program->rounding, from, to, i + __builtin_ctz(rare));

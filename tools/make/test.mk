@@ -6,7 +6,7 @@ TESTS ?=
 # The limit on one call of a planted kernel; one of them hangs.
 FAULT_SECONDS ?= 3
 
-.PHONY: test test-c test-lua test-specs test-faults test-sanitized
+.PHONY: test test-c test-lua test-specs test-faults test-oracle test-sanitized
 
 test:
 	@tools/setup.sh install build test
@@ -25,6 +25,10 @@ test-specs: all
 # Every planted bug must be caught, and no sound kernel refused.
 test-faults: all
 	tools/score.sh $(BUILD)/opsh lua/test/faults --timeout $(FAULT_SECONDS)
+
+# Random references against sound float32 kernels; `make test` runs the first few thousand.
+test-oracle: all
+	OPSH_PROGRAMS=100000 $(BUILD)/opsh run lua/test/busted.lua lua/test/oracle_property_test.lua
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" TUNED_FLAGS=-O1

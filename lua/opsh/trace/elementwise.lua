@@ -10,6 +10,7 @@ local elementwise = {}
 local MOST_STEPS = 14
 ---A constant is amplified if its radius is this many times that of one rounding.
 local AMPLIFIED = 8
+local IS_PRODUCT = { multiply = true, divide = true, negate = true }
 
 ---@param a integer[]
 ---@param b integer[]
@@ -39,6 +40,20 @@ local function note_amplified(constant)
   end
 end
 
+---A chain of products is cut last, since only one program can tell what another order of its factors would do.
+---@param node opsh.Node
+local function evaluate_factors(node)
+  if not IS_PRODUCT[node.rule] or node.steps == 0 then
+    nodes.force(node)
+    return
+  end
+  node.steps = 1
+  for _, operand in ipairs(node) do
+    evaluate_factors(operand)
+    node.steps = node.steps + operand.steps
+  end
+end
+
 ---@param node table with its rule, parameters and operands
 ---@return opsh.Node
 local function step(node)
@@ -51,6 +66,9 @@ local function step(node)
   for _, operand in ipairs(node) do
     if node.varies and not operand.varies then
       note_amplified(operand)
+    end
+    if operand.steps > MOST_STEPS then
+      evaluate_factors(operand)
     end
     -- One that is broadcast would be computed again for each repeat.
     if operand.steps > 0 and (operand.steps > MOST_STEPS or operand.numel < node.numel) then
@@ -104,7 +122,8 @@ local function join(rule, a, b)
   local terms_a, terms_b = terms_in(a, sum), terms_in(b, sum)
   sum.p = precision.arithmetic + (terms_b - 1) * precision.sum_unit
   sum.q = precision.arithmetic + (terms_a - 1) * precision.sum_unit
-  sum.terms = terms_a + terms_b
+  -- Both sides may hold the same terms, as in an iteration, and counting those twice would grow without limit.
+  sum.terms = math.max(terms_a, terms_b) + math.min(terms_a, terms_b, nodes.state.longest_sum or 1)
   if a.is_exact and b.is_exact and nodes.has_grid(a) and nodes.has_grid(b) then
     nodes.set_grid(sum, math.min(a.quantum, b.quantum) --[[@as number]], a.magnitude + b.magnitude)
   end

@@ -48,6 +48,7 @@ local nodes = {}
 ---@field is_taping? boolean
 ---@field is_gradient? boolean
 ---@field splits_ties? boolean a gradient takes the middle of each kink, and not all of it
+---@field longest_sum? number the most terms of one reduction so far
 ---@field constants number[] the Lua numbers met so far
 ---@field constant_radii? number[] more radius for each of those
 ---@field amplifies_constants? boolean rounding the constants alone can bias the result

@@ -59,6 +59,7 @@ local function shares_of(x, top, axis)
     local is_open = contenders(x, top)
     is_open = is_open & is_open:sum(axis, true):gt(1)
     radii = is_open:any() and tensors.where(is_open, shares:maximum(1 - shares), 0) or nil
+    radii = radii and top.radius and tensors.where(top.radius:eq(math.huge), math.huge, radii) or radii
     nodes.state.has_kinks = nodes.state.has_kinks or radii ~= nil
   end
   return nodes.computed({ varies = x.varies, is_guessed = x.is_guessed }, shares, radii)
@@ -84,7 +85,8 @@ local function maximum_along(x, axis)
   local value = nodes.reals(x):max(axis, true)
   local top = { x }
   function top.adjoint(g)
-    return elementwise.multiply(shares_of(x, top, axis), g, 1)
+    -- Kernels multiply by a mask here, which makes NaN of a gradient that is not finite.
+    return elementwise.multiply(shares_of(x, top, axis), g, 2)
   end
   nodes.computed(top, value, x.radius and maximum_radius(x, value, axis))
   nodes.pick_from(top, { x }).terms = 1

@@ -30,6 +30,7 @@ end
 ---@return opsh.Node sum
 function sums.describe(sum, x, count, magnitude)
   sum.terms, sum.lowest = math.max(count, 1) * x.terms, x.lowest >= 0 and 0 or -math.huge
+  nodes.state.longest_sum = math.max(nodes.state.longest_sum or 1, count)
   if x.is_exact and nodes.has_grid(x) then
     nodes.set_grid(sum, x.quantum, magnitude)
   end
@@ -241,6 +242,7 @@ local function multiply_matrices(a, b)
     return sums.reduce_to(gradient, (operand == 1 and a or b).shape)
   end
   local product = nodes.computed({ a, b, adjoint = adjoint, terms = math.max(length, 1) }, value, radii)
+  nodes.state.longest_sum = math.max(nodes.state.longest_sum or 1, length)
   product.lowest = a.lowest >= 0 and b.lowest >= 0 and 0 or -math.huge
   if
     a.is_exact

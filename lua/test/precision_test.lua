@@ -1,0 +1,216 @@
+-- What a kernel declares of its precision, and each constant of which the bounds are made.
+local specs = require "specs"
+local expect = specs.expect
+
+local TEMPLATE = [[
+  local rounded, u = require("opsh.core.tensor").rounded, 2 ^ -24
+  local function off(x, units) return rounded(x:to "float64" * (1 + units * u), x:dtype()) end
+  operator "f" {
+    inputs = { "X", $second }, outputs = { $outputs }, dtypes = { "$dtype" },
+    shapes = { X = { "N" }, Y = { "N" }, $shapes }, sizes = { N = { min = 1, max = 64 } },
+    values = { X = { min = 0.5, max = 2 }, Y = { min = 0.5, max = 2 } },
+    reference = function(t) local X, Y = t.X, t.Y; return $reference end,
+    $operator
+  }
+  kernel "f" { name = "mine", $declared run = function(t) local X, Y = t.X, t.Y; return $kernel end }
+  spec "f"
+  $case
+]]
+
+local DEFAULTS = {
+  second = '"Y"',
+  outputs = '"Out"',
+  shapes = 'Out = { "N" }',
+  dtype = "float32",
+  operator = "",
+  declared = "",
+  case = 'forward "c" { inputs = { X = rand({ 64 }, "float32") + 0.5, Y = rand({ 64 }, "float32") + 0.5 } }',
+}
+
+local function check(parts)
+  return specs.run((TEMPLATE:gsub("%$(%a+)", setmetatable(parts, { __index = DEFAULTS }))))
+end
+
+local function on(x, y, more)
+  return ('forward "c" { inputs = { X = tensor(%s, "float32"), Y = tensor(%s, "float32") }, %s }'):format(
+    x,
+    y,
+    more or ""
+  )
+end
+
+local SWEEP = 'sweep "s" {}'
+
+describe("the bound of one step", function()
+  it("is 4 units of roundoff for arithmetic, and one more to store it", function()
+    expect(0, {}, check { reference = "X * Y", kernel = "off(X * Y, 3)" })
+    expect(1, {}, check { reference = "X * Y", kernel = "off(X * Y, 8)" })
+  end)
+
+  it("is 16 units for a function", function()
+    expect(0, {}, check { reference = "X:sqrt()", kernel = "off(X:sqrt(), 15)" })
+    expect(1, {}, check { reference = "X:sqrt()", kernel = "off(X:sqrt(), 20)" })
+  end)
+
+  it("is one rounding of half width for arithmetic, and two for a function", function()
+    local function narrow(reference, units)
+      local kernel = ("rounded(rounded(X, 'float64'):%s * (1 + %g * 2 ^ -11), 'float16')"):format(reference, units)
+      local case = DEFAULTS.case:gsub("float32", "float16")
+      return check { dtype = "float16", reference = "X:" .. reference, kernel = kernel, case = case }
+    end
+    expect(0, {}, narrow("sqrt()", 2))
+    expect(1, {}, narrow("sqrt()", 4))
+    expect(0, {}, narrow("maximum(1) * 1.3", 1))
+    expect(1, {}, narrow("maximum(1) * 1.3", 3))
+  end)
+
+  it("is absolute for tanh, whose fast forms cancel near 0", function()
+    local case = on("{ 1e-4, 1 }", "{ 1, 1 }")
+    expect(0, {}, check { reference = "X:tanh()", kernel = "1 - 2 / ((2 * X):exp() + 1)", case = case })
+    expect(1, {}, check { reference = "X:tanh()", kernel = "X:tanh() + 2e-6", case = case })
+  end)
+
+  it("lets a kernel flush what is subnormal, and nothing larger", function()
+    local flushed = "where((X * Y):lt(%g), 0, X * Y)"
+    local case = on("{ 1e-20, 1e-18, 1 }", "{ 1e-20, 1e-18, 1 }")
+    expect(0, {}, check { reference = "X * Y", kernel = flushed:format(1e-38), case = case })
+    expect(1, {}, check { reference = "X * Y", kernel = flushed:format(1e-35), case = case })
+  end)
+
+  it("lets rounding tip a jump, where it could", function()
+    local case = on("{ 0.3, 0.26 }", "{ 0.2, 0.2 }")
+    expect(0, {}, check { reference = "(X / Y):round()", kernel = "tensor({ 1, 1 }, 'float32')", case = case })
+    expect(0, {}, check { reference = "(X / Y):round()", kernel = "tensor({ 2, 1 }, 'float32')", case = case })
+    expect(1, {}, check { reference = "(X / Y):round()", kernel = "tensor({ 2, 2 }, 'float32')", case = case })
+  end)
+end)
+
+describe("the bound of a sum", function()
+  local SUM = { shapes = "Out = { 1 }", reference = "(X * Y):sum(0, true)" }
+
+  it("holds a sum of whole numbers to less than one term, however long", function()
+    local case = 'forward "c" { inputs = { X = ones({ 64 }, "float32") * 400, Y = ones({ 64 }, "float32") * 400 } }'
+    expect(0, {}, check { shapes = SUM.shapes, reference = SUM.reference, kernel = SUM.reference, case = case })
+    local lossy = SUM.reference .. " - 8"
+    expect(1, {}, check { shapes = SUM.shapes, reference = SUM.reference, kernel = lossy, case = case })
+  end)
+
+  it("is not taken for a weak one where its terms happen to cancel", function()
+    local case = on("{ 0.3, 0.7, 0.9 }", "{ 0.7, -0.3, 1e-9 }")
+    expect(0, {}, check { shapes = SUM.shapes, reference = SUM.reference, kernel = SUM.reference, case = case })
+    expect(
+      3,
+      { "zeros" },
+      check { shapes = SUM.shapes, reference = SUM.reference, kernel = "X:sum(0, true) * 0", case = case }
+    )
+  end)
+
+  it("leaves out a lean to one side: a sweep finds 1e-5 that each case would pass", function()
+    local chain = "local y = X; for _ = 1, 12 do y = y * Y / Y + 0.001 * y - 0.001 * y end; return y"
+    local reference = ("(function() %s end)()"):format(chain)
+    expect(0, {}, check { reference = reference, kernel = reference, case = SWEEP })
+    expect(0, {}, check { reference = reference, kernel = reference .. " * 1.00001" })
+    expect(1, { "Out" }, check { reference = reference, kernel = reference .. " * 1.00001", case = SWEEP })
+  end)
+end)
+
+describe("an input's storage", function()
+  it("does not loosen the bound of a float32 result", function()
+    local case = DEFAULTS.case:gsub('Y = rand%({ 64 }, "float32"%)', 'Y = rand({ 64 }, "float16")')
+    local function scaled(factor)
+      local kernel = "X * Y:to 'float32' * " .. factor
+      return check { second = '{ "Y", dtype = "float16" }', reference = "X * Y", kernel = kernel, case = case }
+    end
+    expect(0, {}, scaled(1))
+    expect(1, {}, scaled(1.00001))
+  end)
+end)
+
+describe("a declaration", function()
+  local function declares(declared, parts, too_much)
+    expect(1, { ("would pass with `%s`"):format(declared) }, check(parts))
+    parts.declared = declared .. ","
+    expect(0, {}, check(parts))
+    parts.kernel = too_much
+    expect(1, {}, check(parts))
+  end
+
+  it("of `rounds` allows for that rounding, and for no other", function()
+    local parts = { reference = "X * Y", kernel = "X:to 'bfloat16':to 'float32' * Y" }
+    declares('rounds = { X = "bfloat16" }', parts, "X:to 'bfloat16':to 'float32' * Y * 1.00001")
+  end)
+
+  it("of `compute` allows for arithmetic in that dtype", function()
+    local kernel = "((X * Y):to 'float16' + 0.1):to 'float32'"
+    declares('compute = "float16"', { reference = "X * Y + 0.1", kernel = kernel }, kernel .. " * 1.01")
+  end)
+
+  it("of `normwise` allows each element 8 times the largest bound", function()
+    local parts = { reference = "X * Y", case = on("{ 1, 1e-3 }", "{ 1.1, 1e-3 }") }
+    parts.kernel = "X * Y + tensor({ 0, 35 * u }, 'float32')"
+    declares("normwise = true", parts, "X * Y + tensor({ 0, 60 * u }, 'float32')")
+  end)
+end)
+
+describe("a tolerance", function()
+  it("counts ulps from the exact value", function()
+    local function within(ulps, kernel)
+      return check { reference = "X / Y", kernel = kernel, declared = ("tolerance = { ulps = %g },"):format(ulps) }
+    end
+    expect(0, {}, within(0.5, "X / Y"))
+    expect(1, {}, within(0.5, "X * (1 / Y)"))
+    expect(0, {}, within(60, "off(X / Y, 50)"))
+  end)
+
+  it("in NMSE is on the whole output", function()
+    local parts = { reference = "X * Y", kernel = "X * Y * 1.001", declared = "tolerance = { nmse = 2e-6 }," }
+    expect(0, {}, check(parts))
+    parts.kernel = "X * Y * 1.002"
+    expect(1, { "NMSE" }, check(parts))
+  end)
+
+  it("holds for the output that it names, an integer one too", function()
+    local function off_by(step, factor)
+      return check {
+        outputs = '{ "Q", dtype = "int32" }, "Out"',
+        shapes = 'Q = { "N" }, Out = { "N" }',
+        reference = "(X * 50):round(), X * Y",
+        kernel = ("((X * 50):round() + %d):to 'int32', X * Y * %g"):format(step, factor),
+        declared = "tolerance = { Q = { atol = 1 } },",
+      }
+    end
+    expect(0, {}, off_by(1, 1))
+    expect(1, { "Q" }, off_by(2, 1))
+    expect(1, { "Out" }, off_by(1, 1.0001))
+  end)
+end)
+
+describe("an element at which a step overflows", function()
+  local PARTS = { reference = "(X * X):sqrt()", kernel = "X:abs()" }
+
+  it("is counted as not judged", function()
+    PARTS.case = on("{ 1e30, 1, 2 }", "{ 1, 1, 1 }")
+    expect(0, { "1 of 3 elements were not judged" }, check(PARTS))
+  end)
+
+  it("makes the case inconclusive if most are so", function()
+    PARTS.case = on("{ 1e30, 1e31, 2 }", "{ 1, 1, 1 }")
+    expect(3, { "2 of 3 elements were not judged" }, check(PARTS))
+  end)
+end)
+
+describe("a reference", function()
+  it("may call another operator, whose roundings count", function()
+    local parts = { reference = "ops.squared_l2_distance(X:reshape { 1, -1 }, Y:reshape { 1, -1 }):reshape { 1 }" }
+    parts.shapes, parts.kernel, parts.case = "Out = { 1 }", "((X - Y) ^ 2):sum(0, true)", SWEEP
+    expect(0, {}, check(parts))
+    parts.kernel = parts.kernel .. " * 1.0001"
+    expect(1, {}, check(parts))
+  end)
+
+  it("is not held to constants that the kernel must round", function()
+    local parts = { reference = "X * (arange(X:numel()) * 1000.1):sin()", case = SWEEP }
+    parts.kernel = "X * (arange(X:numel(), 'float32') * 1000.1):sin()"
+    expect(0, {}, check(parts))
+  end)
+end)
