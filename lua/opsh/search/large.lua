@@ -57,6 +57,11 @@ local GRADIENT_SHARE = 0.08
 local FREE_SHARE = 0.002
 ---Even a case that was asked for is left out past this cost.
 local MOST_NAMED_COST = 20 * costs.SECOND
+---About 2 GB of a worker's memory. Decoding a packed input takes as much again.
+local MOST_STEP_ELEMENTS = 3.2 * 2 ^ 24
+---A long size may bring this many elements with each of its own. Other sizes may have a large least, and one such case
+---would then take the budget of many.
+local MOST_WIDTH = 8
 local MOST_CROSSINGS = 16
 ---Prime, so that the stretched size has a tail.
 local STRETCHED_PIECE = 4099
@@ -124,8 +129,10 @@ local function add(climb, space, wish, is_named)
   local left = is_named and MOST_NAMED_COST or climb.budget - agenda.spent
   local with_gradient = sketch.cost * costs.WITH_GRADIENT
   local has_gradient = with_gradient <= math.min(left, is_named and climb.budget or GRADIENT_SHARE * climb.budget)
-  if sketch.cost > left then
-    agenda:leave_out(is_named and agenda.TOO_LARGE or agenda.NO_TIME)
+  local most_elements = next(space.domains[1].formats) and MOST_STEP_ELEMENTS / 2 or MOST_STEP_ELEMENTS
+  local is_oversized = not is_named and sketch.elements > math.min(most_elements, wish.most_elements or math.huge)
+  if sketch.cost > left or is_oversized then
+    agenda:leave_out((is_named or is_oversized) and agenda.TOO_LARGE or agenda.NO_TIME)
     return nil
   elseif agenda:is_new(sketch) then
     agenda:add { agenda:recipe_of(sketch, { has_gradient = has_gradient and agenda.subject.has_gradient }) }
@@ -197,7 +204,8 @@ local function wishes_of(space, step)
     if step.along < range.high then
       -- A position costs nothing, and is best seen on plain values.
       local style = (range.is_extent or range.kind == "int") and step.style or PLAIN
-      table.insert(wishes, { pins = { [range.key] = step.along }, range = range, style = style })
+      local most = MOST_WIDTH * math.max(step.along, 1 << 21)
+      table.insert(wishes, { pins = { [range.key] = step.along }, range = range, style = style, most_elements = most })
     end
   end
   for i, range in ipairs(step.across and extents or {}) do

@@ -19,6 +19,7 @@ local MOST_MOVES, MOST_OPTIONS, RESTARTS = 40, 16, 3
 ---@field pins? table<string, integer> draws that change only if they must
 ---@field draws? table<string, integer> draws that are kept unless that costs too much
 ---@field most? number the highest cost of a forward check
+---@field most_elements? number past which the case is left out
 ---@field extra? opsh.Domain one more to lie in; the sizes that it names may exceed `largest`
 ---@field seed string
 ---@field style? integer
