@@ -2,6 +2,7 @@
 
 local declare = require "opsh.spec.declare"
 local guard = require "opsh.core.guard"
+local intercept = require "opsh.core.intercept"
 local plausible = require "api.plausible"
 local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
@@ -92,6 +93,35 @@ local function comparison()
   return got, any(got:shape(), random(2) == 1 and got:dtype() or nil), rule
 end
 
+local function rounding()
+  return {
+    arithmetic = 1e-7,
+    function_error = 1e-6,
+    absolute = 1e-6,
+    underflow = 1e-38,
+    largest = 1e38,
+    term = 1e-7,
+    sum_unit = 1e-7,
+  }
+end
+
+-- A chain of elementwise steps over tensors that broadcast to [3, 5].
+local function program(depth)
+  if depth == 0 then
+    local sizes = choose { {}, { 5 }, { 3, 1 }, { 3, 5 } }
+    return { value = any(sizes), radius = random(2) == 1 and rand(sizes) or nil }
+  end
+  local rule =
+    choose { "add", "multiply", "divide", "power", "log", "exp", "tanh", "maximum", "where", "round", "less" }
+  return { program(depth - 1), program(random(0, depth - 1)), program(0), rule = rule, p = random(0, 2), q = 0 }
+end
+
+local function summation()
+  local terms, axis, is_running = reals(3, 5), random(0, 1), random(2) == 1
+  local sums = is_running and terms:cumsum(axis) or terms:sum(axis)
+  return sums, { terms = terms, radii = rand { 3, 5 }, axis = axis, is_running = is_running, nested = 2 }, rounding()
+end
+
 -- stylua: ignore
 local OBJECTS = {
   tensor = any,
@@ -136,7 +166,7 @@ local ARGUMENTS = {
   ["rounded to"] = function(t) return t and dtype() or any(), dtype() end,
   ["element_text digest swap_bytes normalize_bools poison heatmap"] = function() return any(), integer() end,
   ["opsh.tensor.save"] = function() return choose { "a.npz", "a.safetensors" }, { a = any(), b = any() } end,
-  ["opsh.tensor.load opsh.core.zip.open"] = function() return "sound.npz" end,
+  ["opsh.tensor.load opsh.tensor.list opsh.core.zip.open"] = function() return "sound.npz" end,
   ["tensor:get"] = function(t) return table.unpack(zeros(t:rank()):totable()) end,
   ["tensor:set"] = function(t) return table.unpack(zeros(t:rank() + 1):totable()) end,
   ["abs sign floor ceil round trunc sqrt exp expm1 log log1p tanh erf sin cos isnan isfinite"] = function() end,
@@ -152,6 +182,18 @@ local ARGUMENTS = {
   ["sum mean max min any all argmax argmin cumsum tensor:size"] = function() return random(-1, 1), random(2) == 1 end,
   permute = function(t) return tensors.random(random(9)):permutation(t:rank()):totable() end,
   take = function() return integer(), choose { { 0, 0 }, any(shape(), "int64") } end,
+  view = dtype,
+  ["flip tensor:stride ptr sort"] = function() return random(-1, 1), random(2) == 1 end,
+  pad = function(t) local rank = t:rank() return randint(-1, 3, rank):totable(), randint(-1, 3, rank):totable(), 1 end,
+  ["unfold fold"] = function() return random(-1, 1), random(5), random(2), random(2) end,
+  ["tensor:gather scatter_add"] = function(t) return random(-1, 1), zeros(t:shape(), "int64"), t:copy() end,
+  index_add = function(t) return 0, zeros({ t:shape()[1] or 1 }, "int64"), t:copy() end,
+  ["__idiv __mod __band __bor __bxor __shl __shr"] = function(t) return any(t:shape(), t:dtype()) end,
+  ["opsh.core.strided.gather scatter"] = function() return reals(12), { 4, 1 }, reals(3, 3) end,
+  repeats = function() return any(), integer() end,
+  floats = function() return reals(5), dtype(), 1 end,
+  scratch = function() return shape(), dtype(), 64 end,
+  format = function() return "pairs", { block = 2, bytes = 2, decode = function(blocks) return blocks end } end,
   matmul = function(t) return any { t:shape()[t:rank()] or 1, 2 } end,
   ["assign maximum minimum lt le gt ge eq ne __add __sub __mul __div __pow"] = function(t) return any(t:shape()) end,
   ["tally shares same_bits same_layout"] = comparison,
@@ -166,7 +208,15 @@ local ARGUMENTS = {
       allowance = reals(2), jacobian = reals(6),
     }
   end,
-  start = function() return { seed = 1, unit = 1e-7, sum_unit = 1e-7, tiny = 1e-38, largest = 1e38 } end,
+  ["opsh.core.radius.evaluate"] = function() return program(random(0, 3)), { 3, 5 }, rounding() end,
+  along_axis = summation,
+  of_totals = function()
+    return reals(4), { magnitudes = rand { 4 }, radii = rand { 4 }, counts = arange(4), count = 3 }, rounding()
+  end,
+  grid = function() return any(), 2 ^ random(0, 53) end,
+  ["opsh.core.intercept.start"] = function() return function(_, real, ...) return real(...) end end,
+  stand_in = function() return { any() } end,
+  behind = function() return intercept.stand_in {} end,
   begin = function() return choose { "start", "end", "askew" }, 255, 64, integer() end,
   ["opsh.core.guard.input opsh.core.guard.output"] = function() return "X", any(), true end,
   ["opsh.core.file.write"] = function() return "a.bin", { "text", any() } end,
@@ -177,6 +227,7 @@ local ARGUMENTS = {
   ["opsh.core.sqlite.open"] = function() return "a.db", true end,
   ["opsh.native.load"] = function() return "libm.so.6", { cflags = { "-O1" } } end,
   fn = function() return "real cos(real x)", { real = "double" } end,
+  sizeof = function() return "long" end,
   ["bind has_symbol"] = function() return libm_handle(), "cos", signature(), { "x" } end,
   contradiction = function() return signature(), signature() end,
   spawn = function() return os.time, 1 end,
@@ -194,11 +245,21 @@ local ARGUMENTS = {
   end,
   ["draw:size"] = function() return { min = 1, max = 9 } end,
   ["draw:tensor"] = function() return shape(), { min = 0, max = 9, special = true, dtype = dtype() } end,
+  ["draw:shape"] = function() return "X", { min_rank = 1, max_rank = 3, min = 1, max = 9 } end,
+  ["draw:rank draw:has"] = function() return "X", 1, 3 end,
+  ["draw:broadcast"] = function() return "X", shape(), 0 end,
+  ["draw:attr"] = function() return "axis", { { 0 }, { 1 } } end,
+  ["draw:choose"] = function() return shape() end,
   fail = function() return "InvalidArgument", "no" end,
   gradcheck = function() return "inverse", { Input = eye(2) }, { wrt = { "Input" }, tolerance = { rtol = 0.1 } } end,
   operator = function() return "declared", definition() end,
   kernel = function()
-    return "twice", { name = "k", run = twice, supports = twice, dtypes = { "float64" }, alignment = 8 }
+    return "twice", {
+      name = "k", run = twice, supports = twice, dtypes = { "float64" }, alignment = 8, compute = "float32",
+      rounds = { X = "bfloat16" }, normwise = true, tolerance = { ulps = 2, Out = { nmse = 0.1 } },
+      shapes = { X = { "M", "N" } }, sizes = { N = { multiple = 2 } }, values = { X = { max = 9 } },
+      attrs = { scale = 1 }, buffers = { X = { strides = "rows" }, Out = { strides = "rows", aliases = "X" } },
+    }
   end,
   forward = function()
     return "a", { inputs = { X = reals(2) }, expect = { Out = { 1, 2 } }, tolerance = { atol = 9 } }
@@ -274,6 +335,22 @@ local function run_guarded(place, ...)
   return view, random(2) == 1 and guard.finish()
 end
 
+-- A hook that stayed would answer the fuzzer's own calls.
+local function run_intercepted(start, ...)
+  local t = any()
+  local _ <close> = setmetatable({}, { __close = intercept.stop })
+  start(...)
+  return (t + t):sum(), where(t, t, 0)
+end
+
+-- C code must refuse a stand-in wherever it looks for elements.
+local function use_stand_in(stand_in, ...)
+  local object, t = stand_in(...), any()
+  local methods = getmetatable(t).__index
+  local method = methods[choose(require("opsh.fields").sorted_keys(methods))]
+  return pcall(method, object, t), pcall(method, t, object), pcall(ops.inverse, object), tostring(object)
+end
+
 -- What a function returns or declares is put to use.
 local USES = {
   ["opsh.operator"] = function(declare_operator, name, body)
@@ -287,6 +364,11 @@ local USES = {
   ["opsh.core.op.caller"] = function(caller, ...)
     return caller(...)(nil, request "twice")
   end,
+  ["opsh.format"] = function(declare_format, name, body)
+    return declare_format(name)(body).decode(any({ 3, 4 }, "uint8"))
+  end,
+  ["opsh.core.intercept.start"] = run_intercepted,
+  ["opsh.core.intercept.stand_in"] = use_stand_in,
   ["opsh.core.timing.builtin"] = run_loop,
   ["opsh.core.timing.lua"] = run_loop,
   ["opsh.core.guard.input"] = run_guarded,

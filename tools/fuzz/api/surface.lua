@@ -48,6 +48,7 @@ function surface.functions(samples)
     add_fields(functions, name .. ":", getmetatable(sample))
     add_fields(functions, name .. ":", getmetatable(sample).__index)
   end
+  functions["library:fn"], functions["library:sizeof"] = samples.library.fn, samples.library.sizeof
   return functions
 end
 
