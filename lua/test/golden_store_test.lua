@@ -111,11 +111,11 @@ describe("the golden database", function()
 
   it("gives up on a lock that is never released", function()
     store.put(path, { a = 1 })
-    local patience, holder = database.patience_seconds, assert(require("opsh.core.sqlite").open(path))
+    local patience, holder = database.busy_timeout_seconds, assert(require("opsh.core.sqlite").open(path))
     finally(function()
-      database.patience_seconds = patience
+      database.busy_timeout_seconds = patience
     end)
-    database.patience_seconds = 0.01
+    database.busy_timeout_seconds = 0.01
     assert(holder:prepare("BEGIN EXCLUSIVE"):run())
     shell.holds(store.refusal(goldens.open, path), path, "database is locked")
     shell.holds(store.refusal(store.put, path, { a = 2 }), path, "database is locked")

@@ -13,7 +13,7 @@ enum { CACHED_BYTES = 128 << 10, CACHE_PASSES = 16, MEMORY_BYTES = 128 << 20, ST
 const char *const load_names[] = {"clock", "compute", "cache", "memory", "threads", "handoff", NULL};
 
 /* How long a thread waits for its partner, and the time of a handoff load that found none. */
-static const double PATIENCE_SECONDS = 300e-6;
+static const double TIMEOUT_SECONDS = 300e-6;
 
 static char *memory;
 
@@ -53,7 +53,7 @@ static void run_pieces(void *context, int64_t begin, int64_t end)
 static void count_in_turns(void *context, int64_t begin, int64_t end)
 {
     atomic_long *count = context;
-    double deadline = clock_seconds() + PATIENCE_SECONDS;
+    double deadline = clock_seconds() + TIMEOUT_SECONDS;
     for (int64_t next = begin; next < HANDOFFS && end - begin == 1; next += 2) {
         for (unsigned spins = 1; atomic_load_explicit(count, memory_order_relaxed) != next; spins++)
             if (spins % 4096 == 0 && clock_seconds() > deadline) return;
@@ -66,7 +66,7 @@ static double handoff_seconds(void)
     _Alignas(CACHE_LINE) atomic_long line[CACHE_LINE / sizeof(long)] = {0};
     double start = clock_seconds();
     parallel_for(2, 1, count_in_turns, line);
-    return line[0] == HANDOFFS ? clock_seconds() - start : PATIENCE_SECONDS;
+    return line[0] == HANDOFFS ? clock_seconds() - start : TIMEOUT_SECONDS;
 }
 
 static void scan(const char *bytes, size_t count)

@@ -15,7 +15,7 @@ local verdicts = require "opsh.verdict"
 
 local SMALL_PART, GUIDED_PART, FIRST_LARGE_PART = 1, 2, 3
 ---Under `--thorough` a call may take this many times as long.
-local THOROUGH_PATIENCE = 20
+local THOROUGH_TIMEOUT_FACTOR = 20
 local PARTS, THOROUGH_PARTS = 4, 10
 local SMALL_BUDGET, BLIND_BUDGET, LARGE_BUDGET = 2.5 * costs.SECOND, 2 * costs.SECOND, 5 * costs.SECOND
 ---After the large cases some small ones run again, against whatever the large ones left behind.
@@ -156,7 +156,8 @@ return {
     local agenda, spaces, lines = plan_part(subject, unit)
     local list = agenda:in_order()
     repeat_small(list, unit.part)
-    local time_limit = subject.is_thorough and THOROUGH_PATIENCE * require("opsh.sandbox.worker").time_limit or nil
+    local time_limit = subject.is_thorough and THOROUGH_TIMEOUT_FACTOR * require("opsh.sandbox.worker").time_limit
+      or nil
     local result = #list > 0 and runs.run(subject, list, nil, time_limit)
       or { total = verdicts.passed(), tally = tallies.new() }
     if result.failure then

@@ -7,7 +7,7 @@ local sqlite = require "opsh.core.sqlite"
 
 local database = {
   -- How long to wait for another process's lock.
-  patience_seconds = 20,
+  busy_timeout_seconds = 20,
 }
 
 -- SQLite's own words for damage.
@@ -82,7 +82,7 @@ Database.__close = Database.close
 local function connect(path, format, name, create)
   local db = setmetatable({ path = path, format = format, statements = {} }, Database)
   db.connection = db:check(sqlite.open(name, create))
-  db:run(("PRAGMA busy_timeout = %d"):format(math.floor(database.patience_seconds * 1000)))
+  db:run(("PRAGMA busy_timeout = %d"):format(math.floor(database.busy_timeout_seconds * 1000)))
   return db
 end
 

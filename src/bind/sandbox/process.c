@@ -248,19 +248,19 @@ static int process_wait(lua_State *L)
     luaL_checktype(L, 1, LUA_TTABLE);
     int count = (int)min_i64((int64_t)lua_rawlen(L, 1), MOST_WORKERS);
     struct pollfd channels[MOST_WORKERS + 1];
-    struct timespec patience = {.tv_nsec = TICK_MILLISECONDS * 1000000L};
+    struct timespec timeout = {.tv_nsec = TICK_MILLISECONDS * 1000000L};
     for (int i = 0; i < count; i++) {
         lua_rawgeti(L, 1, i + 1);
         Handle *handle = check_open(L, -1);
         if (push_news(L, handle)) return 2;
         /* A worker closes its channel a moment before it can be waited for. */
-        if (handle->is_hung_up) patience.tv_nsec = 50000;
+        if (handle->is_hung_up) timeout.tv_nsec = 50000;
         channels[i] = (struct pollfd){.fd = handle->is_hung_up ? -1 : handle->worker.channel,
                                       .events = handle->is_congested ? POLLIN | POLLOUT : POLLIN};
         lua_pop(L, 1);
     }
     channels[count] = (struct pollfd){.fd = self.channel, .events = POLLIN};
-    ppoll(channels, (nfds_t)count + 1, &patience, NULL);
+    ppoll(channels, (nfds_t)count + 1, &timeout, NULL);
     return 0;
 }
 
