@@ -1,6 +1,8 @@
 ---@meta
 -- Made by `make docs` from lua/opsh/schema/*.txt; edit those.
 
+---@alias opsh.given.Slots opsh.Values
+
 ---@class opsh.Tensor
 ---@field shape fun(self: opsh.Tensor): integer[]
 ---@field size fun(self: opsh.Tensor, axis: integer): integer
@@ -90,12 +92,12 @@
 
 ---@class opsh.given.Kernel
 ---@field name string
----@field run fun(t: opsh.Slots, attrs: table, n: table): ...
----@field prepare? fun(t: opsh.Slots, attrs: table, n: table): table?
----@field release? fun(t: opsh.Slots, attrs: table, n: table)
+---@field run fun(t: opsh.given.Slots, attrs: table, n: table): ...
+---@field prepare? fun(t: opsh.given.Slots, attrs: table, n: table): table?
+---@field release? fun(t: opsh.given.Slots, attrs: table, n: table)
 ---@field buffers? table<string, opsh.given.Buffer>
 ---@field dtypes? opsh.DType[]
----@field supports? fun(t: opsh.Slots, attrs: table, n: table): any
+---@field supports? fun(t: opsh.given.Slots, attrs: table, n: table): any
 ---@field wrt? string|string[]
 ---@field alignment? integer
 ---@field arrays? boolean
@@ -120,7 +122,7 @@
 ---@field overread? integer
 ---@field dtype? opsh.DType
 ---@field format? string
----@field opaque? boolean|fun(t: opsh.Slots, attrs: table, n: table): opsh.Shape
+---@field opaque? boolean|fun(t: opsh.given.Slots, attrs: table, n: table): opsh.Shape
 
 ---@class opsh.given.SizeRule
 ---@field min? integer

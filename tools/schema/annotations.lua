@@ -9,7 +9,9 @@ local annotations = {}
 function annotations.qualify(types, own_prefix)
   return (
     types:gsub("%a[%w.]*%w", function(name)
-      return schema.classes[name] and own_prefix .. name or name:find "^%u" and "opsh." .. name or name
+      return (schema.classes[name] or name == "Slots") and own_prefix .. name
+        or name:find "^%u" and "opsh." .. name
+        or name
     end)
   )
 end
@@ -46,7 +48,7 @@ local INTERNAL = { "Kernel", "Buffer", "SizeRule", "KernelValues", "OperatorValu
 
 -- The stubs for opsh's own code: tensors, and tables as users give them.
 function annotations.internal()
-  local lines = { "\n---@class opsh.Tensor" }
+  local lines = { "\n---@alias opsh.given.Slots opsh.Values", "\n---@class opsh.Tensor" }
   for _, entry in ipairs(schema.functions) do
     if entry.receiver == "t" then
       table.insert(lines, function_field(entry))

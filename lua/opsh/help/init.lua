@@ -155,7 +155,7 @@ local function list_entries(methods_only)
       names = {}
     end
   end
-  print "Arithmetic: + - * / ^ broadcast as in NumPy. Axes and indices count from 0."
+  print "+ - * / ^ // % & | ~ << >> broadcast as in NumPy. Axes and indices count from 0."
 end
 
 ---@param subject any

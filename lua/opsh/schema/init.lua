@@ -17,7 +17,7 @@
 local FILES = { "tensors", "cases", "kernels", "operators" }
 
 ---Several names may share one declaration.
----@class opsh.Declaration
+---@class opsh.SchemaDeclaration
 ---@field names string[] as written
 ---@field type string a field's type, or a function's parameters and results
 ---@field text string
@@ -27,10 +27,10 @@ local FILES = { "tensors", "cases", "kernels", "operators" }
 ---@class opsh.SchemaSection
 ---@field title string
 ---@field classes string[] empty for functions
----@field declarations opsh.Declaration[]
+---@field declarations opsh.SchemaDeclaration[]
 
 ---One name of a declaration.
----@class opsh.SchemaEntry: opsh.Declaration
+---@class opsh.SchemaEntry: opsh.SchemaDeclaration
 ---@field name string
 ---@field receiver? string for a method, "t" or "g"
 ---@field is_required? boolean
@@ -55,7 +55,7 @@ end
 ---@param section opsh.SchemaSection
 ---@param head string
 ---@param body string its indented lines
----@return opsh.Declaration
+---@return opsh.SchemaDeclaration
 local function read_declaration(section, head, body)
   local names, type = head:match(section.classes[1] and "^(.-): (.+)$" or "^(.-)(%(.*)$")
   local text, example = body:match "^(.-)\n  > (.*)$"
@@ -69,7 +69,7 @@ local function read_declaration(section, head, body)
   }
 end
 
----@param declaration opsh.Declaration
+---@param declaration opsh.SchemaDeclaration
 local function add_entries(declaration)
   local classes = declaration.section.classes
   for _, written in ipairs(declaration.names) do
@@ -103,7 +103,7 @@ for _, file in ipairs(FILES) do
 end
 
 ---The parameters and results of a function, or of a field that may be one.
----@param declaration opsh.Declaration
+---@param declaration opsh.SchemaDeclaration
 ---@return { name: string, type: string }[] parameters an optional one's name ends in "?"
 ---@return string results
 function schema.signature(declaration)
@@ -116,7 +116,7 @@ function schema.signature(declaration)
 end
 
 ---How a name is written in use, such as "t:size(axis)", "run(t, attrs, n)" or `sweep "name" { ... }`.
----@param declaration opsh.Declaration
+---@param declaration opsh.SchemaDeclaration
 ---@param written string one of its names
 ---@return string
 function schema.usage(declaration, written)
@@ -133,7 +133,7 @@ function schema.usage(declaration, written)
 end
 
 ---What a declaration means, in Markdown.
----@param declaration opsh.Declaration
+---@param declaration opsh.SchemaDeclaration
 ---@return string
 function schema.meaning(declaration)
   local class = declaration.section.classes[1]

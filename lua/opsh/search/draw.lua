@@ -298,7 +298,7 @@ function Draw:broadcast(slot, shape, least_rank)
   for back = 1, rank do
     local is_one
     if is_fixed then
-      ---@cast pattern -nil
+      ---@cast pattern table
       is_one = pattern[#pattern - back + 1] == 1
     else
       is_one = choice(self, key_of(self, "choice", slot .. " stretches -" .. back), 2) == 2

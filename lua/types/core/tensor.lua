@@ -3,7 +3,6 @@
 ---@alias opsh.Shape integer[]|integer
 ---@alias opsh.Element number|boolean|string
 ---@alias opsh.Operand opsh.Tensor|number|boolean|table
----@alias opsh.Slots table<string, any>
 ---@alias opsh.DType string
 ---@alias opsh.Reduced any a tensor with an axis, and a Lua value without
 
