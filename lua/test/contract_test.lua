@@ -19,7 +19,15 @@ teardown(function()
 end)
 
 local function sweep(kernel, fault, file)
-  return folder:sh(("FAULT=%d opsh %s --kernel %s"):format(fault, file or "kernels.lua", kernel))
+  return folder:sh(("FAULT=%d opsh %s --kernel %s --filter sweep"):format(fault, file or "kernels.lua", kernel))
+end
+
+-- One written case meets every layout. Only a fault that needs particular values takes a sweep.
+local function check(kernel, fault)
+  if kernel == "dtype" or kernel == "format" then
+    return sweep(kernel, fault)
+  end
+  return folder:sh(("FAULT=%d opsh kernels.lua --kernel %s --filter written"):format(fault, kernel))
 end
 
 -- The fixture's operators and kernels, with other cases.
@@ -31,7 +39,7 @@ end
 
 describe("a sound kernel", function()
   it("passes with every freedom of its contract", function()
-    expect(0, { "7 passed, 0 failed" }, folder:opsh "kernels.lua")
+    expect(0, { "14 passed, 0 failed" }, folder:opsh "kernels.lua")
   end)
 
   it("passes though its rounding depends on the number of threads", function()
@@ -52,10 +60,10 @@ describe("a fault is caught, with the layout that shows it:", function()
     { "an input's padding written", "rows", 12, "wrote the padding after row [0, 0] of X" },
     { "an inner stride ignored", "any", 2, "only when X has strides" },
     { "a strided path that is not safe in place", "any", 6, "only when Out is X and Out has strides" },
-    { "a stride of 0 taken for an error", "any", 3, "when Y has strides [1, 0, 1]" },
+    { "a stride of 0 taken for an error", "any", 3, "when Y has strides [4, 0, 1]" },
     { "the second input overwritten before it is read", "aliases", 1, "only when Out is Y" },
     { "working only in place", "aliases", 2, "left Out unwritten" },
-    { "a tail that overlaps the last vector", "aliases", 3, "Out (float32 [5])", "only when Out is X" },
+    { "a tail that overlaps the last vector", "aliases", 3, "Out (float32 [9])", "only when Out is X" },
     { "state read after its update", "updates", 1, "MOut is the memory of M" },
     { "= for +=", "accumulates", 1, "it overwrites Out, to which it must add" },
     { "= for += in the tail", "accumulates", 2, "Out (float32 [9])" },
@@ -81,12 +89,12 @@ describe("a fault is caught, with the layout that shows it:", function()
     { "= for += in a gradient", "opaque", 3, "it overwrites dX" },
   } do
     it(fault[1], function()
-      expect(1, { table.unpack(fault, 4) }, sweep(fault[2], fault[3]))
+      expect(1, { table.unpack(fault, 4) }, check(fault[2], fault[3]))
     end)
   end
 
   it("a read between an aligned buffer's end and its guard, by AddressSanitizer", function()
-    local command = "KERNEL_FLAGS=-fsanitize=address FAULT=%d opsh kernels.lua --filter total"
+    local command = "KERNEL_FLAGS=-fsanitize=address FAULT=%d opsh kernels.lua --filter total/forward"
     expect(0, {}, folder:sh(command:format(0)))
     expect(
       1,
@@ -130,7 +138,7 @@ describe("a sweep", function()
 end)
 
 describe("a failure", function()
-  for _, fault in ipairs { { "rows", 5 }, { "any", 6 }, { "accumulates", 2 }, { "format", 2 } } do
+  for _, fault in ipairs { { "rows", 5 }, { "aliases", 3 }, { "accumulates", 2 }, { "format", 2 } } do
     it("of " .. fault[1] .. " replays as the case that is printed", function()
       local output = expect(1, {}, sweep(fault[1], fault[2]))
       local case, option = output:match "\n    (spec .-\n    })\n", "--kernel " .. fault[1]

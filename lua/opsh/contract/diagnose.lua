@@ -177,9 +177,9 @@ end
 ---@param is_wrong fun(attempt: opsh.Attempt): boolean
 ---@return opsh.Layout
 local function reduce(slots, layout, is_wrong)
-  for _, freedom in ipairs(layouts.freedoms(layout)) do
-    if is_wrong(place.attempt(slots, freedom.without)) then
-      return reduce(slots, freedom.without, is_wrong)
+  for _, simpler in ipairs(layouts.simpler(layout)) do
+    if is_wrong(place.attempt(slots, simpler)) then
+      return reduce(slots, simpler, is_wrong)
     end
   end
   return layout

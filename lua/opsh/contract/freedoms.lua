@@ -188,14 +188,21 @@ local function add_repeating(list, all, effort)
     return repeating
   end
   for _, buffer in ipairs(all) do
-    local is_worthwhile = effort == "all" and buffer.repeats[1]
+    local long = {}
     for _, axis in ipairs(buffer.repeats) do
-      is_worthwhile = is_worthwhile or buffer.shape[axis] > 1
       if effort == "all" then
         add(buffer, { axis })
       end
+      if buffer.shape[axis] > 1 then
+        table.insert(long, axis)
+      end
     end
-    together[buffer.name] = is_worthwhile and add(buffer, buffer.repeats) or nil
+    if long[1] and #long < #buffer.repeats then
+      add(buffer, long)
+    end
+    if long[1] or (effort == "all" and buffer.repeats[1]) then
+      together[buffer.name] = add(buffer, buffer.repeats)
+    end
   end
   table.insert(list, { placement = "end", poison = NAN, strides = together })
 end
@@ -313,10 +320,28 @@ local function add_brief(list, free, random, is_huge)
   end
 end
 
+---@param free opsh.Freedoms
+---@param random opsh.Random
+---@return opsh.Layout[] strides of 0 alone, and then beside the other freedoms
+local function repeating_only(free, random)
+  local list, aliases = {}, most_aliases(free.pairs, random:int(0, #free.pairs))
+  add_repeating(list, free.separate, "some")
+  local together = free.given(aliases)
+  local layout = mixed(together, random, aliases, 1 / 4)
+  for _, buffer in ipairs(together) do
+    if buffer.repeats[1] then
+      local arrangement = choose(buffer.styles, random).arrange(#buffer.shape, random)
+      layout.strides[buffer.name] = strides.repeating(buffer.shape, buffer.repeats, arrangement)
+    end
+  end
+  table.insert(list, layout)
+  return list
+end
+
 ---Fewer freedoms come first, so that the first layout to fail has little to spare. Some may use none, or repeat.
 ---@param kernel opsh.Kernel
 ---@param slots opsh.Slots
----@param effort "all"|"some"|"brief"
+---@param effort "all"|"some"|"brief"|"repeats" the last is for a call that was made for its strides of 0
 ---@return opsh.Layout[]
 function freedoms.layouts(kernel, slots, effort)
   local function given(aliases)
@@ -327,6 +352,9 @@ function freedoms.layouts(kernel, slots, effort)
     return list
   end
   local random = tensors.random(seed_of(slots, effort ~= "all"))
+  if effort == "repeats" then
+    return repeating_only(free, random)
+  end
   if effort ~= "brief" then
     add_systematic(list, free, random, function(styles)
       return effort == "all" and styles or { styles[1] and choose(styles, random) }

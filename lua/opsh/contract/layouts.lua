@@ -19,6 +19,7 @@ local layouts = {}
 ---@field aliases? table<string, string> by output, the input whose memory it is
 ---@field strides? table<string, integer[]> by slot; an output's serve the input in its memory too
 ---@field threads? integer OpenMP's
+---@field text? string its description, once that is known
 ---@field before? fun(outputs: opsh.Values) sees the poisoned outputs before the kernel does
 
 -- As floats the poisons are NaN, small, huge and hugely negative, so that no way of reading one goes unseen.
@@ -34,27 +35,35 @@ local THREADS_OVER_CORES = 5
 ---Up to so many elements, a call tries each buffer askew by itself; and each way of using each freedom.
 local CHEAP_ELEMENTS, SYSTEMATIC_ELEMENTS = 4096, 1 << 15
 
----Each of a layout's freedoms: its words, and the layout without it.
+---@param map? table<string, any>
+---@return string[]
+local function names_in(map)
+  local names = {}
+  for name in pairs(map or names) do
+    table.insert(names, name)
+  end
+  table.sort(names)
+  return names
+end
+
 ---@param layout opsh.Layout
----@return { text: string, without: opsh.Layout }[]
-function layouts.freedoms(layout)
+---@return opsh.Layout[] it without each of its freedoms in turn
+function layouts.simpler(layout)
   local found = {}
-  local function add(text, field, name)
+  local function add(field, rest)
     local without = fields.merge(layout)
-    without[field] = name and fields.merge(layout[field])
-    if name then
-      without[field][name] = nil
+    without[field], without.text = rest, nil
+    table.insert(found, without)
+  end
+  for _, field in ipairs { "aliases", "strides" } do
+    for _, name in ipairs(names_in(layout[field])) do
+      local rest = fields.merge(layout[field])
+      rest[name] = nil
+      add(field, rest)
     end
-    table.insert(found, { text = text, without = without })
-  end
-  for _, name in ipairs(fields.sorted_keys(layout.aliases or {})) do
-    add(("%s is %s"):format(name, layout.aliases[name]), "aliases", name)
-  end
-  for _, name in ipairs(fields.sorted_keys(layout.strides or {})) do
-    add(("%s has strides %s"):format(name, values.shape_text(layout.strides[name])), "strides", name)
   end
   if layout.threads then
-    add(("it has %d OpenMP thread%s"):format(layout.threads, layout.threads == 1 and "" or "s"), "threads")
+    add "threads"
   end
   return found
 end
@@ -62,12 +71,18 @@ end
 ---@param layout opsh.Layout
 ---@return string? such as "when dX is Out"; nil for a plain layout
 function layouts.describe(layout)
-  if not (layout.aliases or layout.strides or layout.threads) then
-    return nil
+  if layout.text or not (layout.aliases or layout.strides or layout.threads) then
+    return layout.text
   end
   local texts = {}
-  for i, freedom in ipairs(layouts.freedoms(layout)) do
-    texts[i] = freedom.text
+  for _, name in ipairs(names_in(layout.aliases)) do
+    table.insert(texts, ("%s is %s"):format(name, layout.aliases[name]))
+  end
+  for _, name in ipairs(names_in(layout.strides)) do
+    table.insert(texts, ("%s has strides %s"):format(name, values.shape_text(layout.strides[name])))
+  end
+  if layout.threads then
+    table.insert(texts, ("it has %d OpenMP thread%s"):format(layout.threads, layout.threads == 1 and "" or "s"))
   end
   return texts[1] and "when " .. table.concat(texts, " and ")
 end
@@ -92,31 +107,40 @@ local function add_threads(list, is_brief)
   end
 end
 
+---@param list opsh.Layout[] added to
+---@param kernel opsh.Kernel
+---@param slots opsh.Slots
+---@param effort string see contract/freedoms.lua
+---@return opsh.Layout[] list
+local function add_free(list, kernel, slots, effort)
+  local seen = {}
+  for _, layout in ipairs(kernel.buffers and require("opsh.contract.freedoms").layouts(kernel, slots, effort) or {}) do
+    layout.text = layouts.describe(layout)
+    local key = layout.text and layout.text .. layout.poison
+    if key and not seen[key] then
+      seen[key] = true
+      table.insert(list, layout)
+    end
+  end
+  return list
+end
+
 ---The layouts that follow FIRST.
 ---@param kernel opsh.Kernel
 ---@param slots opsh.Slots
 ---@param is_brief? boolean
 ---@return opsh.Layout[]
 function layouts.later(kernel, slots, is_brief)
+  if slots.call.variation or slots.call.origin and slots.call.origin.variation then
+    return add_free({}, kernel, slots, "repeats")
+  end
   local list = { is_brief and layouts.AT_END or nil }
   local elements = values.count_elements(slots.inputs) + values.count_elements(slots.outputs)
   local is_cheap = not is_brief and elements <= CHEAP_ELEMENTS
   if not is_brief then
     add_plain(list, slots, is_cheap)
   end
-  if kernel.buffers then
-    local effort = is_brief and "brief" or elements <= SYSTEMATIC_ELEMENTS and "all" or "some"
-    local free = require("opsh.contract.freedoms").layouts(kernel, slots, effort)
-    local seen = {}
-    for _, layout in ipairs(free) do
-      local text = layouts.describe(layout)
-      local key = text and text .. layout.poison
-      if key and not seen[key] then
-        seen[key] = true
-        table.insert(list, layout)
-      end
-    end
-  end
+  add_free(list, kernel, slots, is_brief and "brief" or elements <= SYSTEMATIC_ELEMENTS and "all" or "some")
   if kernel.run then
     add_threads(list, is_brief)
   end

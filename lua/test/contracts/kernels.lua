@@ -189,6 +189,14 @@ kernel "positive_grad" {
 }
 
 for _, name in ipairs { "blend", "blend_flat", "step", "twice", "total", "gemv", "positive" } do
+  local inputs, case = {}, name == "positive" and gradient or forward
+  for _, slot in ipairs(ops[name].inputs) do
+    local shape = name == "blend" and { 2, 3, 4 }
+      or slot.name == "Weight" and { 3, 32 }
+      or { name == "gemv" and 32 or 9 }
+    inputs[slot.name] = randn(shape, "float32")
+  end
   spec(name)
-  sweep "small" { largest = name == "gemv" and 96 or 20 }
+  case "written" { inputs = inputs }
+  sweep "small" { largest = name == "gemv" and 64 or name == "blend" and 2 or 10 }
 end

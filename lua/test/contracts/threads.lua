@@ -25,4 +25,4 @@ kernel "total" {
 }
 
 spec "total"
-sweep "small" { largest = tonumber(os.getenv "LARGEST") or 12 }
+sweep "small" { largest = 12 }
