@@ -96,6 +96,7 @@ describe("make install", function()
     local sorted_keys = require("opsh.fields").sorted_keys
     assert.same(sorted_keys(require "opsh"), sorted_keys(environment))
     assert.same(sorted_keys(require "opsh"), sorted_keys(defined))
+    shell.holds(folder:read "my prefix/share/opsh/types/opsh.lua", "function Generator:tensor(", "---@field normwise?")
   end)
 end)
 

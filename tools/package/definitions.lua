@@ -59,7 +59,7 @@ end
 emit_operators()
 for _, entry in ipairs(schema.functions) do
   -- types.lua.in declares `tensor`, which is a table as well as a function.
-  if entry.name ~= "tensor" then
+  if entry.receiver or entry.name ~= "tensor" then
     emit_function(entry)
   end
 end

@@ -21,8 +21,11 @@ function annotations.comment(text)
 end
 
 function annotations.field(field, own_prefix)
-  local mark = (field.is_required or field.name:find "^%[") and "" or "?"
-  return ("---@field %s%s %s"):format(field.name, mark, annotations.qualify(field.type, own_prefix))
+  local form = field.name:find "^%[" and "---@field %s %s?" or "---@field %s? %s"
+  return (field.is_required and "---@field %s %s" or form):format(
+    field.name,
+    annotations.qualify(field.type, own_prefix)
+  )
 end
 
 -- A function as a field of its owner's class.

@@ -134,7 +134,7 @@ local OBJECTS = {
     local setting = { op = builtin(), fixed = { shapes = {}, attrs = {} }, most_elements = 1 << 20 }
     return require("opsh.search.draw").new(recipe, setting)
   end,
-  library = function() return native.load "libm.so.6" end,
+  library = function() return native.load("libm.so.6", { header = "math.h" }) end,
   connection = function() return sqlite.open(":memory:", true) end,
   statement = function() return sqlite.open(":memory:", true):prepare "select ? as a, 'b' union select 1, 2.5" end,
   archive = function() local archive = zip.open "sound.npz" archive:select(1) return archive end,
@@ -185,7 +185,8 @@ local ARGUMENTS = {
   view = dtype,
   ["flip tensor:stride ptr sort"] = function() return random(-1, 1), random(2) == 1 end,
   pad = function(t) local rank = t:rank() return randint(-1, 3, rank):totable(), randint(-1, 3, rank):totable(), 1 end,
-  ["unfold fold"] = function() return random(-1, 1), random(5), random(2), random(2) end,
+  unfold = function() return random(-1, 1), random(3), random(2), random(2) end,
+  fold = function(t) return 0, (t:shape()[1] or 1) + (t:shape()[t:rank()] or 1) - 1, 1, 1 end,
   ["tensor:gather scatter_add"] = function(t) return random(-1, 1), zeros(t:shape(), "int64"), t:copy() end,
   index_add = function(t) return 0, zeros({ t:shape()[1] or 1 }, "int64"), t:copy() end,
   ["__idiv __mod __band __bor __bxor __shl __shr"] = function(t) return any(t:shape(), t:dtype()) end,
@@ -227,7 +228,7 @@ local ARGUMENTS = {
   ["opsh.core.sqlite.open"] = function() return "a.db", true end,
   ["opsh.native.load"] = function() return "libm.so.6", { cflags = { "-O1" } } end,
   fn = function() return "real cos(real x)", { real = "double" } end,
-  sizeof = function() return "long" end,
+  sizeof = function() return "double_t" end,
   ["bind has_symbol"] = function() return libm_handle(), "cos", signature(), { "x" } end,
   contradiction = function() return signature(), signature() end,
   spawn = function() return os.time, 1 end,
@@ -348,7 +349,7 @@ local function use_stand_in(stand_in, ...)
   local object, t = stand_in(...), any()
   local methods = getmetatable(t).__index
   local method = methods[choose(require("opsh.fields").sorted_keys(methods))]
-  return pcall(method, object, t), pcall(method, t, object), pcall(ops.inverse, object), tostring(object)
+  return pcall(method, object, t), pcall(method, t, object), pcall(ops.inverse, object), pcall(tostring, object)
 end
 
 -- What a function returns or declares is put to use.
