@@ -33,7 +33,7 @@ static bool knows_sizes(void)
     return answer;
 }
 
-/* The slack after a block is poisoned too, since realloc may hand it out. */
+/* The padding after a block is poisoned too, since realloc may hand it out. */
 static void *poison_from(void *block, size_t start, size_t size)
 {
     int byte = poison;

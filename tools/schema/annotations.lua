@@ -70,13 +70,17 @@ function annotations.internal()
 end
 
 local LUA_TYPES = { integer = "number", fun = "function", DType = "string", ErrorKind = "string" }
+for type in ("boolean function number string table"):gmatch "%S+" do
+  LUA_TYPES[type] = type
+end
 
 -- What Lua's `type` may say of a field, as `fields.check` wants it.
 local function lua_types(field)
-  local union, found = field.type:gsub("fun%(.*", "fun"):gsub("%b<>", ""):gsub("%b()", ""), {}
+  local union, found = field.type:gsub("%b<>", ""):gsub("fun%(.*", "fun"):gsub("%b()", ""), {}
   for member in union:gmatch "[^|]+" do
     local is_table = member:find "%[%]$" or member:find "^%u"
-    local type = LUA_TYPES[member] or member:find '^"' and "string" or is_table and "table" or member
+    local type = LUA_TYPES[member] or member:find '^"' and "string" or is_table and "table"
+    assert(type, ("the field %s has a type that cannot be checked: %s"):format(field.name, member))
     if not fields.index_of(found, type) then
       table.insert(found, type)
     end

@@ -143,7 +143,7 @@ local function layer(channels, sides, filter)
     model[SIDES[#sides][axis]], model[FILTER_SIDES[#sides][axis]] = side, filter[1]
   end
   for i, name in ipairs { "stride", "padding", "dilation" } do
-    model[name] = windows.per_axis(name, filter[i + 1] or 1, #sides, 0)
+    model[name] = windows.per_axis(name, filter[i + 1] or 1, #sides, 0) --[[@as any]]
   end
   return model
 end
