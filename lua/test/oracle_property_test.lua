@@ -10,7 +10,8 @@ local FIRST, COUNT = tonumber(os.getenv "OPSH_FIRST_PROGRAM" or 1), tonumber(os.
 local KERNEL, KERNELS_PER_PROGRAM = { name = "sound" }, 2
 local LENGTHS = { 1, 2, 2, 3, 4, 5, 8, 13, 40 }
 ---Programs that overflow in one order only, or pass through an infinite value.
-local RARE_SEEDS = { 7705, 8346, 26739, 32803, 51475, 54582, 59340, 72827, 77122, 77804 }
+local RARE_SEEDS =
+  { 7705, 8346, 26739, 32803, 51475, 54582, 59340, 72827, 77122, 77804, 115522, 117050, 135662, 159296, 196975 }
 
 local program
 
@@ -38,7 +39,7 @@ local function draw_inputs(random)
 end
 
 local function judge(totals, name, seed, call, oracle, outputs)
-  local verdict = compare.outputs(call.op, outputs, oracle.expectations)
+  local verdict = compare.outputs(call, outputs, oracle.expectations)
   if verdict.status ~= "passed" then
     local text = ("%s of program %d:\n%s\n%s"):format(
       name,
@@ -72,7 +73,7 @@ local function check_program(totals, seed)
   if is_plain and oracle.outputs.Out:isfinite():all() and oracle.outputs.Out:ne(0):any() then
     local wrong = { Out = oracle.outputs.Out * 1.001 }
     totals.faults = totals.faults + 1
-    totals.caught = totals.caught + (compare.outputs(call.op, wrong, oracle.expectations).status == "failed" and 1 or 0)
+    totals.caught = totals.caught + (compare.outputs(call, wrong, oracle.expectations).status == "failed" and 1 or 0)
   end
 end
 

@@ -168,7 +168,7 @@ static double rare_radius(Rule rule, const Rounding *rounding, Ball a, Ball b, B
 /* In a gradient, a branch that was not taken contributes 0 whatever its slope. */
 static bool is_masked_out(const Step *step, const Rounding *rounding, Ball a, Ball b)
 {
-    if (!is_product(step->rule) || step->p == 0 || a.value != 0 || a.radius != 0) return false;
+    if (!is_product(step->rule) || step->p <= 0 || a.value != 0 || a.radius != 0) return false;
     double most =
         step->rule == RULE_DIVIDE ? 1 / fmax(fabs(b.value) - b.radius, 0) : fabs(b.value) + b.radius;
     return step->p == 1 || most <= rounding->largest;
@@ -187,8 +187,9 @@ static void settle(const Step *step, const Rounding *rounding, const Register *c
     if (step->rule == RULE_WHERE) {
         if (a.radius > 0 && radius != 0 && !(fabs(out->value[i]) + radius <= rounding->largest))
             radius = INFINITY;
-    } else if (step->rule == RULE_DIVIDE && step->p > 0 && isinf(b.value)) {
-        /* There is no derivative through an infinite value. */
+    } else if (step->rule == RULE_DIVIDE &&
+               (step->p > 0 ? isinf(b.value) : step->p < 0 && b.value == 0 && a.value != 0)) {
+        /* There is no derivative through an infinite value, and a sum of zeros has no sure sign. */
         radius = INFINITY;
     } else {
         radius = rare_radius(step->rule, rounding, a, step->rule == RULE_CAP ? a : b,
