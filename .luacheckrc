@@ -6,7 +6,7 @@ ignore = { "581" }
 stds.opsh = {
   read_globals = {
     "tensor", "zeros", "ones", "full", "eye", "arange", "rand", "randn", "randint", "seed", "tokens", "array",
-    "clock", "where", "concat", "ops", "allclose", "gradcheck", "help", "native", "kernel", "operator", "fail",
+    "clock", "where", "concat", "ops", "allclose", "gradcheck", "help", "native", "python", "kernel", "operator", "fail",
     "spec", "forward", "gradient", "raises", "infers", "golden", "sweep", "timing", "test",
     "timeit", "heatmap", "diff", "format", "formats", "scratch",
   },

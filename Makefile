@@ -27,7 +27,8 @@ ALL_C := $(sort $(shell find src -name '*.c'))
 TEST_C := $(filter %_test.c src/testing/%,$(ALL_C))
 TUNED_C := $(filter-out $(TEST_C),$(sort $(shell find src -name 'tuned*.c')))
 PLAIN_C := $(filter-out $(TEST_C) $(TUNED_C) src/main.c,$(ALL_C))
-LUA_SOURCES := $(sort $(shell find lua/opsh src/ops -name '*.lua' -o -name '*.css' -o -name '*.txt' -o -name '*.in'))
+LUA_SOURCES := $(sort $(shell find lua/opsh src/ops -name '*.lua' -o -name '*.css' -o -name '*.txt' -o -name '*.in' \
+	-o -name '*.py'))
 
 objects = $(patsubst src/%.c,$(BUILD)/obj/%$(2).o,$(1))
 CORE_OBJECTS := $(call objects,$(filter-out src/bind/%,$(PLAIN_C))) \

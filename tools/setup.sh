@@ -10,13 +10,13 @@ packages_of() {
       libsqlite3-dev libffi-dev libedit-dev libzip-dev zlib1g-dev libxxhash-dev libdw-dev \
       lua-argparse lua-dkjson
     ;;
-  test) echo check lua-busted lua-filesystem git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales ;;
+  test) echo check lua-busted lua-filesystem git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales python3-numpy ;;
   package) echo dpkg-dev ;;
   coverage) echo clang libclang-rt-dev llvm ;;
   clang) echo clang libomp-dev ;;
   aarch64) echo gcc-aarch64-linux-gnu g++-aarch64-linux-gnu ;;
   debootstrap) echo debootstrap ;;
-  lint) echo clang-format clang-tidy lua-check ;;
+  lint) echo clang-format clang-tidy lua-check black pyflakes3 mypy ;;
   esac
 }
 

@@ -22,6 +22,7 @@ return {
   OperatorValues = { min = "number", max = "number", special = "boolean|table", below = "string" },
   Output = { [1] = "string!", dtype = "string", optional = "boolean", help = "string", lod = "string",
     intermediate = "boolean" },
+  PythonOptions = { torch = "boolean" },
   ShapeOptions = { min_rank = "number", max_rank = "number", min = "number", max = "number" },
   SizeOptions = { min = "number", max = "number", multiple = "number", name = "string", likely = "table" },
   SizeRule = { min = "number", max = "number", multiple = "number" },

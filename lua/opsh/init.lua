@@ -29,6 +29,7 @@ local opsh = {
   format = require("opsh.blocks").declare,
   formats = require("opsh.blocks").formats,
   scratch = require("opsh.core.guard").scratch,
+  python = { load = deferred("opsh.python", "load") },
   native = { load = deferred("opsh.native", "load") },
 }
 

@@ -40,6 +40,8 @@ end
 -- Runs a shell command in the folder, with opsh on PATH. Returns the status, then the output and errors together.
 function Folder:sh(command)
   local script = "cd %s && export PATH=%s:$PATH XDG_CACHE_HOME=%s && unset GITHUB_ACTIONS && { %s\n} 2>&1 </dev/null"
+  -- Debian's Python is the one for which python3-numpy is installed.
+  script = "export OPSH_PYTHON=/usr/bin/python3 && " .. script
   local here, bin = shell.quote(self.path), shell.quote(shell.opsh:match "(.*)/")
   local pipe = assert(io.popen(script:format(here, bin, here .. "/.cache", command)))
   local output = pipe:read "a"

@@ -48,13 +48,15 @@ static void dismiss_reaper(void)
 {
     if (getpid() != reaper_parent) return;
     kill(-reaper, SIGKILL);
-    waitpid(reaper, NULL, 0);
+    while (waitpid(-reaper, NULL, 0) > 0 || errno == EINTR) continue;
 }
 
 static bool start_reaper(void)
 {
     if (reaper > 0) return true;
     reaper_parent = getpid();
+    /* Orphans come here, so that the run can wait for them too. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     reaper = fork();
     if (reaper == 0) reap_when_orphaned();
     if (reaper < 0) return false;

@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 import timeit
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -17,15 +18,18 @@ TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 1e-4, "float64": 1e-
 CORES = len(os.sched_getaffinity(0))
 GEMM_ORDER = 1024
 
+Table = dict[str, Any]
 
-def typical(expression, names, to_beat=float("inf")):
+
+def typical(expression: str, names: Table, to_beat: float = float("inf")) -> float:
     """The median seconds per call, by the same rule as measure.lua."""
     timer, count = timeit.Timer(expression, globals=names), 1
     while (seconds := timer.timeit(count)) < SAMPLE_SECONDS:
         count *= 2
     if seconds > CASE_SECONDS:
         return seconds
-    samples, deadline = [], time.perf_counter() + CASE_SECONDS
+    samples: list[float] = []
+    deadline = time.perf_counter() + CASE_SECONDS
     while len(samples) < SAMPLES and time.perf_counter() < deadline:
         samples.append(timer.timeit(count) / count)
         if len(samples) > 1 and min(samples) > HOPELESS * to_beat:
@@ -33,7 +37,7 @@ def typical(expression, names, to_beat=float("inf")):
     return statistics.median_low(samples)
 
 
-def typical_in_torch(expression, names, to_beat=float("inf")):
+def typical_in_torch(expression: str, names: Table, to_beat: float = float("inf")) -> float:
     best = float("inf")
     for threads in (1, CORES):
         names["torch"].set_num_threads(threads)
@@ -41,7 +45,7 @@ def typical_in_torch(expression, names, to_beat=float("inf")):
     return best
 
 
-def await_idle_threads():
+def await_idle_threads() -> None:
     """Lets OpenMP's threads finish spinning, which would take cores from a library with threads of its own."""
     for _ in range(500):
         start = time.process_time()
@@ -50,12 +54,12 @@ def await_idle_threads():
             return
 
 
-def read(value):
+def read(value: Table) -> Any:
     return np.load(value["path"]) if "path" in value else value.get("plain")
 
 
-def namespace(case, for_torch):
-    names = {"np": np}
+def namespace(case: Table, for_torch: bool) -> Table:
+    names: Table = {"np": np}
     if for_torch:
         import torch
 
@@ -70,13 +74,13 @@ def namespace(case, for_torch):
     return names
 
 
-def as_array(result):
+def as_array(result: Any) -> Any:
     if hasattr(result, "detach"):
         result = (result.float() if "bfloat16" in str(result.dtype) else result).detach().numpy()
     return np.asarray(result).ravel()
 
 
-def difference(ours, theirs, tolerance):
+def difference(ours: Any, theirs: Any, tolerance: float) -> str | None:
     if ours.size != theirs.size:
         return f"{ours.size} elements against {theirs.size}"
     if np.array_equal(ours, theirs):
@@ -90,7 +94,7 @@ def difference(ours, theirs, tolerance):
     return f"{wrong.sum()} of {ours.size} elements differ; at {first}, {ours[first]} against {theirs[first]}"
 
 
-def disagreements(case, peer, result):
+def disagreements(case: Table, peer: str, result: Any) -> Iterator[str]:
     if case.get("tolerance") is False:
         return
     if not case["results"]:
@@ -102,7 +106,7 @@ def disagreements(case, peer, result):
 
 
 @functools.cache
-def copy_seconds(size):
+def copy_seconds(size: int) -> float:
     import torch
 
     source, target = torch.ones(size, dtype=torch.uint8), torch.ones(size, dtype=torch.uint8)
@@ -111,14 +115,14 @@ def copy_seconds(size):
 
 
 @functools.cache
-def seconds_per_flop(dtype):
+def seconds_per_flop(dtype: str) -> float:
     import torch
 
     a = torch.rand(GEMM_ORDER, GEMM_ORDER, dtype=getattr(torch, dtype))
     return typical_in_torch("torch.mm(a, a, out=out)", {"torch": torch, "a": a, "out": a @ a}) / (2 * GEMM_ORDER**3)
 
 
-def limit(case):
+def limit(case: Table) -> float | None:
     if "bytes" in case:
         return copy_seconds(int(case["bytes"]))
     if "flops" in case:
@@ -127,8 +131,10 @@ def limit(case):
     return None
 
 
-def run(case):
-    peers, times, problems = case.get("peers") or {}, {}, []
+def run(case: Table) -> Table:
+    peers = case.get("peers") or {}
+    times: dict[str, float] = {}
+    problems: list[str] = []
     names_for = functools.cache(lambda for_torch: namespace(case, for_torch))
     if not any(peer.startswith("torch") for peer in peers):
         await_idle_threads()
@@ -140,7 +146,7 @@ def run(case):
     return {"times": times, "disagreements": problems, "limit": limit(case)}
 
 
-def main():
+def main() -> None:
     # Whatever a peer prints must not pass for a reply.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

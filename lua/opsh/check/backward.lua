@@ -27,7 +27,7 @@ function Backward:plan(weights, starts_at_zero)
   local op = assert(registry.gradient(call.op))
   for _, slot in ipairs(op.inputs) do
     local name = slot.name
-    if not slot.serves_reference then
+    if not slot.serves_reference or self.kernel.is_derived then
       inputs[name] = weights[name:match "^d(.*)"] or call.inputs[name] or self.oracle.outputs[name]
     end
   end

@@ -207,8 +207,8 @@ end
 ---@return any subject what the name stands for, if that is more than an entry
 local function look_up(name)
   name = name:gsub("^ops%.", ""):gsub("^lib:", "")
-  local aliases =
-    { ops = registry.ops, native = "native.load", fn = "native.load", sizeof = "native.load", formats = "format" }
+  local aliases = { ops = registry.ops, formats = "format", python = "python.load" }
+  aliases.native, aliases.fn, aliases.sizeof = "native.load", "native.load", "native.load"
   return rawget(registry.ops, name) or aliases[name] or name
 end
 
@@ -218,6 +218,8 @@ local function normalise(subject)
   local metatable = debug.getmetatable(subject) or {}
   if rawequal(subject, require("opsh").native) or rawget(metatable, "__name") == "native library" then
     return "native.load"
+  elseif rawequal(subject, require("opsh").python) then
+    return "python.load"
   elseif rawequal(subject, require("opsh").formats) then
     return "format"
   end

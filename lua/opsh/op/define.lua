@@ -1,5 +1,6 @@
 -- `operator "name" { ... }`: a user's operator, and its gradient if it declares one.
 
+local adapters = require "opsh.op.adapters"
 local core = require "opsh.core.op"
 local declared = require "opsh.op.declared"
 local domain = require "opsh.op.domain"
@@ -125,6 +126,9 @@ function define.operator(name)
     fields.check_keys(definition.accepts or {}, fields.names(op.outputs), "output")
     check_attrs(op)
     declared.complete(op)
+    if adapters[definition.reference] then
+      adapters[definition.reference].for_operator(op)
+    end
     for _, slot in ipairs(op.outputs) do
       gradients.pick(op.inputs, { slot.lod })
     end

@@ -160,7 +160,7 @@ local function define(op, needs, wrt, infer, add)
   }, {
     infer = infer or shape_rule(op, wrt, outputs[1].name),
     reference = function(t, attrs)
-      return reverse_pass(assert(gradient), t, attrs)
+      return (op.rules.gradient or reverse_pass)(assert(gradient), t, attrs, reverse_pass)
     end,
   })
   gradient.forward, gradient.saved = op, saved

@@ -1,5 +1,6 @@
 -- Kernels: declaring a user's, asking whether one takes a call, and running it once.
 
+local adapters = require "opsh.op.adapters"
 local buffers = require "opsh.op.buffers"
 local core = require "opsh.core.op"
 local domain = require "opsh.op.domain"
@@ -17,7 +18,10 @@ local kernels = {}
 ---@param kernel opsh.Kernel
 local function check_kernel(op, kernel)
   local existing = registry.kernel(op, kernel.name)
-  local is_repeated = existing and registry.scope().own[existing] and registry.scope().is_spec
+  local is_repeated = existing
+    and not existing.is_derived
+    and registry.scope().own[existing]
+    and registry.scope().is_spec
   if kernel.name == "reference" or (op.folder and kernel.name == "tuned") or is_repeated then
     source.raise(nil, "%s already has a kernel named '%s'", op.name, kernel.name)
   elseif kernel.dtypes and #kernel.dtypes == 0 then
@@ -45,6 +49,20 @@ local function inherit_dtypes(op, kernel)
   end
 end
 
+---A gradient kernel that the user declares, before or after, takes its place.
+---@param op opsh.Operator
+---@param kernel opsh.Kernel
+---@param definition? table
+local function add_derived_gradient(op, kernel, definition)
+  local gradient = definition and registry.gradient(op)
+  local existing = gradient and registry.kernel(gradient, kernel.name)
+  if gradient and (not existing or existing.is_derived) then
+    kernels.declare(gradient.name)(assert(definition))
+    local derived = assert(registry.kernel(gradient, kernel.name))
+    derived.is_derived, derived.tolerance = true, kernel.tolerance
+  end
+end
+
 ---`kernel "operator" { ... }`
 ---@param op_name string
 ---@return fun(definition: table)
@@ -59,6 +77,9 @@ function kernels.declare(op_name)
     buffers.read(op, kernel)
     require("opsh.op.precision").read(op, kernel)
     registry.add_kernel(op, kernel)
+    if adapters[kernel.run] then
+      add_derived_gradient(op, kernel, adapters[kernel.run].for_kernel(op, kernel))
+    end
   end
 end
 

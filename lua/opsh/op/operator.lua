@@ -8,6 +8,7 @@ local errors = require "opsh.op.errors"
 ---@field infer? fun(shapes: opsh.Shapes, attrs: opsh.Attrs): ...
 ---@field reference? fun(t: opsh.Values, attrs: opsh.Attrs): ...
 ---@field accepts? table<string, fun(t: opsh.Values, attrs: opsh.Attrs): opsh.Tensor> which elements are right
+---@field gradient? fun(op: opsh.Operator, t: opsh.Values, attrs: opsh.Attrs, reverse_pass: function): ... by autograd
 ---@field generate? fun(g: opsh.Draw): opsh.Values, opsh.Attrs?
 ---@field bound? fun(call: opsh.Call, expected: opsh.Values): table<string, opsh.Tolerance> nil for moved data
 ---@field shapes? opsh.Patterns

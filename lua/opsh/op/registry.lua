@@ -14,6 +14,7 @@ local registry = {}
 ---@field values? table<string, opsh.ValueRule>
 ---@field tolerance? opsh.StatedTolerance
 ---@field inherits_dtypes? boolean
+---@field is_derived? boolean a gradient by autograd, which is given every input of its forward kernel
 ---@field place? opsh.Place
 ---@field key? string names a user's kernel within its scope
 ---@field route? opsh.Place[] the calls that declared it

@@ -55,9 +55,15 @@ function oracles.limit_work(limit)
 end
 
 ---@param op opsh.Operator
+---@return boolean whether it is the gradient of a reference that can differentiate itself
+local function has_autograd(op)
+  return op.forward ~= nil and op.forward:get_rules().gradient ~= nil
+end
+
+---@param op opsh.Operator
 ---@return string[] modules to try in turn
 local function providers_of(op)
-  return op.folder and { "analytic" } or { "traced", op.forward and "differenced" or "opaque" }
+  return op.folder and { "analytic" } or { "traced", op.forward and not has_autograd(op) and "differenced" or "opaque" }
 end
 
 ---@param value any
@@ -154,6 +160,9 @@ end
 ---@param options? opsh.OracleOptions
 ---@return opsh.Oracle? nil if there are only finite differences to go by
 function oracles.gradient(oracle, call, kernel, options)
+  if has_autograd(call.op) then
+    return consult(call, kernel, options or {}, oracle.provider.has_gradient and providers_of(call.op) or { "opaque" })
+  end
   return oracle.provider.has_gradient and consult(call, kernel, options or {}, { providers_of(call.op)[1] }) or nil
 end
 

@@ -321,7 +321,9 @@ end
 function opaque.answer(call, kernel)
   local inputs = values.map_all(rounds.plain(call.inputs, kernel), values.widen)
   local sampler = { call = call, inputs = inputs, expected = opaque.evaluate(call, inputs), random = tensors.random(0) }
-  local answer = { values = {}, tolerances = {}, biases = {}, overrides_slopes = kernel.rounds ~= nil }
+  local answer = { values = {}, tolerances = {}, biases = {} }
+  -- Only autograd brings a gradient here, and what it gives may not be meant as the derivative.
+  answer.overrides_slopes = kernel.rounds ~= nil or call.op.forward ~= nil
   for dtype, names in pairs(precisions.group_outputs(call, kernel)) do
     add_bounds(answer, setmetatable(sampler, Sampler), kernel, names, precisions.new(dtype, kernel))
   end

@@ -84,7 +84,7 @@ local function describe_kernel(op, kernel)
     file = kernel.place.file,
     line = kernel.place.line,
     forward = forward and forward.name,
-    is_excused = kernel.skip ~= nil or partner and partner.skip ~= nil,
+    is_excused = kernel.skip ~= nil or kernel.is_derived or partner and partner.skip ~= nil,
   }
 end
 

@@ -16,7 +16,8 @@ function forkable.count_shared()
       count = count + 1
     end
   end
-  return count
+  -- Each fork opens a session of its own with a server.
+  return count - require("opsh.core.link").count_files()
 end
 
 ---Drivers keep pinned buffers from a fork with MADV_DONTFORK. Looking takes too long to do before each fork.

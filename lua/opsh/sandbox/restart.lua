@@ -3,6 +3,7 @@
 
 local codec = require "opsh.sandbox.codec"
 local lfs = require "opsh.core.lfs"
+local links = require "opsh.core.link"
 local process = require "opsh.core.process"
 
 local restart = {}
@@ -40,6 +41,18 @@ local function preload_sanitizer()
   return before
 end
 
+---By what they serve. They pass to the new process, which loads the same files and need not start them again.
+---@type table<string, opsh.Link>, table<string, opsh.Link>
+local servers, inherited = {}, {}
+
+---@param key string
+---@param start fun(): opsh.Link
+---@return opsh.Link
+function restart.server(key, start)
+  servers[key], inherited[key] = inherited[key] or start(), nil
+  return servers[key]
+end
+
 ---Never returns.
 ---@param order opsh.Order
 function restart.become(order)
@@ -47,7 +60,14 @@ function restart.become(order)
   local is_built_in = not was_preloaded and require("opsh.core.native").has_symbol(nil, "__asan_init")
   local variables = order.is_sanitized and not is_built_in and restart.sanitizer_runtime() and preload_sanitizer() or {}
   assert(lfs.chdir(order.home))
-  process.restart(order.command, codec.encode { order = order, variables = variables, runtime = runtime })
+  local files = {}
+  for key, server in pairs(servers) do
+    files[key] = server:hand_over()
+  end
+  process.restart(
+    order.command,
+    codec.encode { order = order, variables = variables, runtime = runtime, files = files }
+  )
 end
 
 ---Puts the environment back, so that compilers and the kernels' own children run without the runtime.
@@ -57,6 +77,9 @@ function restart.resume(message)
   local handed = codec.decode(message)
   for name, value in pairs(handed.variables) do
     process.set_variable(name, value or nil)
+  end
+  for key, file in pairs(handed.files) do
+    inherited[key] = links.take_over(file)
   end
   runtime, was_preloaded = handed.runtime, next(handed.variables) ~= nil
   return handed.order
