@@ -56,13 +56,18 @@ end
 local function add_results(found, case, outcome)
   local op = registry.ops[found.op]
   local kernel = registry.kernel(op, outcome.kernel) or registry.REFERENCE
+  local function plan()
+    local adapt = require "opsh.contract.adapt"
+    -- What a case expects is the result of a sum that starts from zero.
+    return assert((case.given.expect and adapt.plan_from_zero or adapt.plan)(kernel, op, found.inputs, found.attrs))
+  end
   found.expected = as_in_the_run(case, function()
-    return expectation(case, op:plan(found.inputs, found.attrs), kernel)
+    return expectation(case, plan(), kernel)
   end)
   -- A kernel that crashed or hung has no outputs to give.
   found.outputs = outcome.category ~= "accident"
       and as_in_the_run(case, function()
-        return require("opsh.contract.guarded").once(kernel, op:plan(found.inputs, found.attrs)).outputs
+        return require("opsh.contract.guarded").once(kernel, plan()).outputs
       end)
     or nil
 end
