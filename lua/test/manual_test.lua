@@ -65,7 +65,7 @@ describe("the manual", function()
 
   it("has scripts that print what it says", function()
     local folder <close> = shell.folder()
-    for _, name in ipairs { "api", "kernels", "contracts", "operators", "tensors", "blocks", "files", "install" } do
+    for name in ("api kernels contracts operators stock tensors blocks files install"):gmatch "%S+" do
       for code in page("docs/" .. name .. ".md"):gmatch "```lua\n(.-)```" do
         local printed = ("\n" .. code):gsub("\n[^\n]*", function(line)
           return line:find "^\n%-%-> " and line:sub(6) .. "\n" or ""
@@ -97,6 +97,8 @@ describe("the manual", function()
     local folder <close> = shell.folder()
     local _, generated = folder:opsh("run", shell.root .. "/tools/operators_page.lua")
     assert(generated == page "docs/operators.md", "docs/operators.md is out of date: run `make docs`")
+    _, generated = folder:opsh("run", shell.root .. "/tools/operators_page.lua", "stock")
+    assert(generated == page "docs/stock.md", "docs/stock.md is out of date: run `make docs`")
   end)
 
   it("has tables that are up to date with the schema, as are the stubs and the accepted fields", function()

@@ -22,4 +22,5 @@ docs: all
 	$(BUILD)/opsh run tools/schema/generate.lua
 	@$(MAKE) all
 	$(BUILD)/opsh run tools/operators_page.lua >$(BUILD)/operators.md
-	cp $(BUILD)/operators.md docs/operators.md
+	$(BUILD)/opsh run tools/operators_page.lua stock >$(BUILD)/stock.md
+	cp $(BUILD)/operators.md $(BUILD)/stock.md docs

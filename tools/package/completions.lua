@@ -3,12 +3,13 @@
 local fields = require "opsh.fields"
 local quote = require("opsh.shell").quote
 
-local COMMANDS = "run new golden history report"
+local COMMANDS = "run new ops help golden history report"
 -- What follows a word, where that is one of a few.
 local CHOICES = {
   golden = "list show dump diff merge prune",
   history = "merge",
-  new = table.concat(fields.sorted_keys(ops), " "),
+  new = table.concat(require("opsh.op.registry").names(), " "),
+  help = table.concat(require("opsh.op.registry").names(), " "),
   ["--isa"] = "baseline avx2 avx512",
   ["--kernel"] = "reference tuned",
 }

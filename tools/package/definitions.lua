@@ -44,7 +44,7 @@ end
 
 local function emit_operators()
   print "\n---@class opsh.Operators\n---@field [string] opsh.Operator"
-  for _, name in ipairs(fields.sorted_keys(ops)) do
+  for _, name in ipairs(require("opsh.op.registry").names()) do
     emit("---@field %s opsh.Operator %s `%s`", name, ops[name].summary, describe.call(ops[name]))
   end
   print "ops = {}"

@@ -13,7 +13,17 @@ local SUBCOMMANDS = {
   history = "opsh.cli.history",
   report = "opsh.cli.report",
   new = "opsh.cli.new",
+  ops = "opsh.cli.ops",
+  help = "opsh.cli.help",
 }
+
+---Many projects have a folder named ops. To list operators in place of running its specs would pass without a check.
+---@param word? string
+---@return string? module
+local function subcommand(word)
+  local is_path = (word == "ops" or word == "help") and require("opsh.core.lfs").attributes(word)
+  return not is_path and SUBCOMMANDS[word] or nil
+end
 
 ---@param parsed opsh.Options
 local function configure(parsed)
@@ -97,9 +107,9 @@ end
 ---@param parsed opsh.Options
 ---@return integer status
 local function dispatch(parsed)
-  local words = parsed.words
+  local words, command = parsed.words, subcommand(parsed.words[1])
   if parsed.watch and words[1] then
-    if parsed.interactive or SUBCOMMANDS[words[1]] and not (words[1] == "run" and words[2]) then
+    if parsed.interactive or command and not (words[1] == "run" and words[2]) then
       problem.raise("--watch needs specs or `run SCRIPT`, and cannot be combined with -i")
     end
     require("opsh.cli.watch").take_over(parsed)
@@ -107,7 +117,7 @@ local function dispatch(parsed)
   local message = require("opsh.core.process").resume()
   if message then
     return resume(message, parsed)
-  elseif words[1] and not SUBCOMMANDS[words[1]] then
+  elseif words[1] and not command then
     return run_specs(parsed)
   end
   for _, code in ipairs(parsed.execute or {}) do
@@ -116,8 +126,8 @@ local function dispatch(parsed)
       return status
     end
   end
-  if SUBCOMMANDS[words[1]] then
-    local status = require(SUBCOMMANDS[words[1]]).main(table.move(words, 2, #words, 1, {}), parsed)
+  if command then
+    local status = require(command).main(table.move(words, 2, #words, 1, {}), parsed)
     return parsed.interactive and words[1] == "run" and then_prompt(status, parsed) or status
   elseif parsed.execute and not parsed.interactive then
     return 0

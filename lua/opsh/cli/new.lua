@@ -1,6 +1,6 @@
 -- `opsh new NAME`: a C kernel and its spec, to start from.
 --
--- A built-in operator's templates are the starter.*.in of its folder; those of a new operator lie in opsh/new.
+-- A built-in operator's templates are the starter.*.in of its folder; all others lie in opsh/new.
 
 local file = require "opsh.file"
 local lfs = require "opsh.core.lfs"
@@ -16,16 +16,29 @@ local SYMBOLS =
 
 ---@param op? opsh.Operator nil for a new one
 ---@param name string
----@param extension string
+---@return table<string, string> words to fill in
+---@return table<string, string> templates by extension, as modules
+local function choose_templates(op, name)
+  if op and op.is_stock then
+    local words, starter = require("opsh.new.binding").words(op, name)
+    return words, { lua = "opsh.new.stock_lua_in", c = starter and ("opsh.new.%s_c_in"):format(starter) }
+  end
+  local operator, folder = op and op.name or name, op and op.folder and "opsh.ops." .. op.folder or "opsh.new"
+  return { NAME = name, OPERATOR = operator, SYMBOL = SYMBOLS[operator] }, {
+    lua = folder .. ".starter_lua_in",
+    c = folder .. ".starter_c_in",
+  }
+end
+
+---@param module string
+---@param words table<string, string>
 ---@return string
-local function fill_template(op, name, extension)
-  local module = ("opsh.%s.starter_%s_in"):format(op and "ops." .. op.folder or "new", extension)
+local function fill_template(module, words)
   local found, template = pcall(require, module)
   if not found then
-    problem.raise("there is no kernel to start from for %s", name)
+    problem.raise("there is no kernel to start from for %s", words.NAME)
   end
-  local operator = op and op.name or name
-  return (template:gsub("@(%u+)@", { NAME = name, OPERATOR = operator, SYMBOL = SYMBOLS[operator] }))
+  return (template:gsub("@(%u+)@", words))
 end
 
 ---Writes all the files or none.
@@ -61,13 +74,20 @@ function new.main(words)
     problem.raise("a name is a letter, then letters, digits or underscores, %d at most; got '%s'", LONGEST_NAME, name)
   end
   -- A gradient is checked together with its forward kernel.
-  local op = rawget(registry.ops, name:match "^(.*)_grad$" or name)
-  create {
-    { path = stem .. ".c", text = fill_template(op, name, "c") },
-    { path = stem .. ".lua", text = fill_template(op, name, "lua") },
-  }
-  local subject = op and "the built-in operator " .. op.name or "a new operator, " .. name
-  print(("Wrote %s.c and %s.lua: a kernel for %s, and its spec."):format(stem, stem, subject))
+  local op = registry.ops[name:match "^(.*)_grad$" or name]
+  local filling, templates = choose_templates(op, name)
+  local files = { { path = stem .. ".lua", text = fill_template(templates.lua, filling) } }
+  if templates.c then
+    table.insert(files, 1, { path = stem .. ".c", text = fill_template(templates.c, filling) })
+  end
+  create(files)
+  local subject = op and ("the %s operator %s"):format(op.is_stock and "stock" or "built-in", op.name)
+    or "a new operator, " .. name
+  if templates.c then
+    print(("Wrote %s.c and %s.lua: a kernel for %s, and its spec."):format(stem, stem, subject))
+  else
+    print(("Wrote %s.lua: a spec for %s. The reference stands in until you call your kernel."):format(stem, subject))
+  end
   print(("Check it:            opsh %s.lua"):format(shell.quote(stem)))
   print(("Check on every save: opsh --watch %s.lua"):format(shell.quote(stem)))
   return 0

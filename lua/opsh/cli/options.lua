@@ -43,6 +43,7 @@ Usage: opsh [OPTION ...] SPEC|DIR ...     run spec files; a folder means the spe
        opsh run SCRIPT [ARG ...]          run a plain Lua script
        opsh -e CODE                       run one chunk
        opsh new NAME                      write a C kernel and a spec to start from
+       opsh ops | opsh help [TOPIC]       list the operators; describe one, or a function or a field
        opsh golden list|show|dump|diff|merge|prune
        opsh history [FILTER] | opsh history merge DB ...
        opsh report --html FILE            write the history as a page]]

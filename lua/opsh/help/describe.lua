@@ -4,6 +4,7 @@ local fields = require "opsh.fields"
 local registry = require "opsh.op.registry"
 local show = require "opsh.repl.show"
 local tensors = require "opsh.core.tensor"
+local values = require "opsh.values"
 
 local describe = {}
 
@@ -19,12 +20,14 @@ local function with_notes(help, notes)
   return help and listed ~= "" and ("%s (%s)"):format(help, listed) or help or listed
 end
 
----@param slots opsh.Slot[]
+---@param op opsh.Operator
+---@param slots opsh.Slot[] its inputs or its outputs
 ---@return opsh.Described[]
-function describe.slots(slots)
-  local rows = {}
+function describe.slots(op, slots)
+  local rows, patterns = {}, op.rules and op.rules.shapes or {}
   for i, slot in ipairs(slots) do
-    local notes = { slot.dtype }
+    local notes = { patterns[slot.name] and values.shape_text(patterns[slot.name]) or nil }
+    notes[#notes + 1] = slot.dtype
     notes[#notes + 1] = slot.optional and "optional" or nil
     notes[#notes + 1] = slot.takes_number and "may be a number" or nil
     notes[#notes + 1] = slot.lod and "with the LoD of " .. slot.lod
@@ -47,7 +50,9 @@ end
 ---@param op opsh.Operator
 ---@return string
 function describe.dtypes(op)
-  local dtypes = #op.dtypes == #tensors.dtypes and "every dtype" or table.concat(op.dtypes, ", ")
+  local dtypes = #op.dtypes == #tensors.dtypes and "every dtype"
+    or op.dtypes == require("opsh.stock.common").FLOATS and "every floating dtype"
+    or table.concat(op.dtypes, ", ")
   return dtypes .. (op.arrays and ", and tensor arrays" or "")
 end
 

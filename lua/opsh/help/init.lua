@@ -4,6 +4,7 @@ local describe = require "opsh.help.describe"
 local fields = require "opsh.fields"
 local registry = require "opsh.op.registry"
 local schema = require "opsh.schema"
+local stock = require "opsh.stock"
 local tensors = require "opsh.core.tensor"
 
 local help = {}
@@ -55,8 +56,8 @@ end
 local function print_operator(op)
   print(describe.call(op))
   paragraph("  ", ("%s %s"):format(op.summary or "An operator of your own.", op.details or ""))
-  section("Inputs", describe.slots(op.inputs))
-  section("Outputs", describe.slots(op.outputs))
+  section("Inputs", describe.slots(op, op.inputs))
+  section("Outputs", describe.slots(op, op.outputs))
   section("Attributes", describe.attrs(op.attrs))
   paragraph("Dtypes: ", describe.dtypes(op))
   local kernels = {}
@@ -68,7 +69,11 @@ local function print_operator(op)
     print("Gradient: ops." .. registry.gradient(op).name)
   end
   section("Errors", describe.errors(op))
-  print_example(op.example or example_of(op))
+  if op.is_stock then
+    print("To bind a kernel: opsh new " .. op.name:gsub("_grad", ""))
+  else
+    print_example(op.example or example_of(op))
+  end
 end
 
 ---@param entry opsh.SchemaEntry
@@ -134,12 +139,34 @@ local function print_fields(name, known)
   return next(is_printed) ~= nil
 end
 
-local function list_operators()
+---@param title string
+---@param names string[]
+local function summarise(title, names)
   local rows = {}
-  for i, name in ipairs(fields.sorted_keys(registry.ops)) do
+  for i, name in ipairs(names) do
     rows[i] = { name = name, text = registry.ops[name].summary or "An operator of your own." }
   end
-  section("Operators, called as ops.NAME(inputs..., attrs)", rows)
+  section(title, rows)
+end
+
+---@param is_brief? boolean stock operators are only named
+function help.list_operators(is_brief)
+  local families = {}
+  summarise("Operators, called as ops.NAME(inputs..., attrs)", fields.sorted_keys(registry.ops))
+  for _, family in ipairs(stock.families) do
+    local names = {}
+    for name in family.operators:gmatch "%S+" do
+      if not rawget(registry.ops, name) then
+        table.insert(names, name)
+      end
+    end
+    if is_brief then
+      table.insert(families, { name = family.name, text = table.concat(names, ", ") })
+    else
+      summarise("Stock operators, " .. family.name, names)
+    end
+  end
+  section("Stock operators", families)
 end
 
 ---@param methods_only? boolean
@@ -191,7 +218,7 @@ end
 ---@return boolean found
 local function print_kernels(name, known)
   local rows = {}
-  for _, op_name in ipairs(fields.sorted_keys(registry.ops)) do
+  for _, op_name in ipairs(registry.names()) do
     local op = registry.ops[op_name]
     known[#known + 1] = op_name
     for _, kernel in ipairs(registry.kernels(op)) do
@@ -209,7 +236,7 @@ local function look_up(name)
   name = name:gsub("^ops%.", ""):gsub("^lib:", "")
   local aliases = { ops = registry.ops, formats = "format", python = "python.load" }
   aliases.native, aliases.fn, aliases.sizeof = "native.load", "native.load", "native.load"
-  return rawget(registry.ops, name) or aliases[name] or name
+  return registry.ops[name] or aliases[name] or name
 end
 
 ---@param subject any
@@ -234,7 +261,7 @@ local function print_subject(subject)
   elseif entry then
     print_entry(entry, usage(entry))
   elseif rawequal(subject, registry.ops) then
-    list_operators()
+    help.list_operators()
   elseif tensors.is_tensor(subject) then
     print("A tensor, " .. require("opsh.values").describe(subject))
     list_entries(true)
@@ -250,13 +277,20 @@ end
 ---@param ... any the subject, if any
 function help.help(...)
   if select("#", ...) == 0 then
-    list_operators()
+    help.list_operators(true)
     list_entries()
     print 'For more: help(ops.inverse), help(randn), help "reshape", help "sweep".'
   elseif ... == nil then
     require("opsh.source").raise(nil, "help got nil: is the name misspelt? help() lists the topics")
   else
-    print_subject(normalise((...)))
+    local subject = normalise((...))
+    -- A name such as "sum" is both a method of tensors and a stock operator.
+    local namesake = type(...) == "string" and subject == registry.ops[...] and entry_of((...))
+    if namesake then
+      print_entry(namesake, usage(namesake))
+      print()
+    end
+    print_subject(subject)
   end
 end
 

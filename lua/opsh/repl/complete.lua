@@ -14,7 +14,7 @@ local TAKES_OPERATOR = { spec = true, kernel = true, help = true, gradcheck = tr
 ---@param value any
 ---@return table
 local function members(value)
-  local found = {}
+  local found = rawequal(value, registry.ops) and fields.merge(registry.stock_source.names) or {}
   for _ = 1, MOST_ANCESTORS do
     for key, member in next, type(value) == "table" and value or {} do
       if found[key] == nil then
@@ -31,7 +31,8 @@ end
 local function resolve(path)
   local value = _G
   for opening, key in path:gmatch "(%[?)[\"']?([%w_]+)" do
-    value = members(value)[opening == "[" and math.tointeger(tonumber(key)) or key]
+    local owner = rawequal(value, registry.ops) and value or members(value)
+    value = owner[opening == "[" and math.tointeger(tonumber(key)) or key]
   end
   return value
 end
@@ -41,7 +42,7 @@ end
 local function in_string(before)
   local word = before:match "([%w_]+)[%s(]*[\"']$"
   if TAKES_OPERATOR[word] then
-    return registry.ops
+    return members(registry.ops)
   end
   return before:find "[\"']$" and require("opsh.values").DTYPES or {}
 end
