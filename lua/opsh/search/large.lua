@@ -172,7 +172,7 @@ end
 ---@param op opsh.Operator
 ---@param model table<string, any>
 ---@return table wish
-local function wish_of_model(op, model)
+function large.wish_of_model(op, model)
   local pins, forced = {}, {}
   for name, value in pairs(model) do
     local is_attr = fields.index_of(fields.names(op.attrs), name)
@@ -222,7 +222,7 @@ local function wishes_of(space, step)
     table.insert(wishes, { pins = large.spread(extents, step.product), range = extents[1], style = step.style })
   end
   for _, model in ipairs(step.models and not space.largest and space.op:get_rules().models or {}) do
-    table.insert(wishes, wish_of_model(space.op, model))
+    table.insert(wishes, large.wish_of_model(space.op, model))
   end
   return wishes
 end

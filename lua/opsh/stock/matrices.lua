@@ -10,8 +10,12 @@ matrices.MODELS = {
   { M = 128, N = 768, K = 768 }, -- BERT
   { M = 1, N = 1024, K = 4096 }, -- Llama's keys, for one token
   { M = 4, N = 256, K = 11008 }, -- and a shard of its down projection
-  { M = 197, N = 197, K = 64, Batch = { 12 } }, -- ViT's scores
+  { M = 197, N = 197, K = 64, ["Batch -1"] = 12 }, -- ViT's scores
 }
+for _, model in ipairs(matrices.MODELS) do
+  local rank = model["Batch -1"] and 3 or 2
+  model["A rank"], model["B rank"] = rank, rank
+end
 
 ---@param shapes opsh.Shapes of A and B
 ---@return integer[]

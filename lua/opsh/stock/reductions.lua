@@ -123,9 +123,11 @@ return {
     help = "log(sum(exp(X))) along an axis. A row of minus infinity gives minus infinity.",
     special = { -math.huge, -math.huge, 0 / 0 },
     of = function(x, axis)
-      local top = x:size(axis) > 0 and x:max(axis, true):detach() or x:sum(axis, true)
-      top = where(top:isfinite(), top, 0)
-      return (x - top):exp():sum(axis, true):log() + top
+      if x:size(axis) == 0 then
+        return x:sum(axis, true):log()
+      end
+      local top = x:max(axis, true):detach()
+      return where(top:isfinite(), (x - top):exp():sum(axis, true):log() + top, top)
     end,
   },
 

@@ -68,6 +68,13 @@ local function draw_classification(g)
   return { X = g:tensor(shape, logits), Target = target }, { ignore_index = ignore_index }
 end
 
+---PyTorch moves M by a share of G - M, which must not overflow.
+---@param drawn opsh.Tensor
+---@return opsh.Tensor
+local function halve(drawn)
+  return drawn / 2
+end
+
 ---@param default number
 ---@param ... number more choices
 ---@return table attribute
@@ -172,9 +179,12 @@ return {
       local step = g:attr("step", function()
         return g:size { name = "step", min = 1 }
       end)
-      local inputs = { P = g:tensor(shape), G = g:tensor(shape, { special = { 0 / 0 } }), M = g:tensor(shape) }
-      inputs.V = g:tensor(shape, { min = 0 })
-      return inputs, { step = step }
+      return {
+        P = g:tensor(shape),
+        G = g:tensor(shape, { special = { 0 / 0 }, map = halve }),
+        M = g:tensor(shape, { map = halve }),
+        V = g:tensor(shape, { min = 0 }),
+      }, { step = step }
     end,
     -- GPT-2's attention output, and a norm's weight late in training.
     models = {
