@@ -6,7 +6,7 @@ TESTS ?=
 # The limit on one call of a planted kernel; one of them hangs.
 FAULT_SECONDS ?= 3
 
-.PHONY: test test-c test-lua test-specs test-faults test-oracle test-sanitized
+.PHONY: test test-c test-lua test-specs test-faults test-oracle test-onnx test-stock test-sanitized
 
 test:
 	@tools/setup.sh install build test
@@ -29,6 +29,18 @@ test-faults: all
 # Random references against sound float32 kernels; `make test` runs the first few thousand.
 test-oracle: all
 	OPSH_PROGRAMS=100000 $(BUILD)/opsh run lua/test/busted.lua lua/test/oracle_property_test.lua
+
+test-onnx: all
+	@tools/setup.sh install test
+	$(BUILD)/opsh lua/test/onnx/nodes.lua
+
+# Whole sweeps, which take minutes: of the usual algorithms in three dtypes, and of all that `opsh new` writes.
+test-stock: all
+	for dtype in float32 float16 bfloat16; do DTYPE=$$dtype $(BUILD)/opsh lua/test/stock/kernels.lua || exit; done
+	rm -rf $(BUILD)/starters
+	for name in $$($(BUILD)/opsh -e 'for name in pairs(require("opsh.stock").family_of) do print(name) end'); do \
+		$(BUILD)/opsh new $(BUILD)/starters/$$name >/dev/null || exit; done
+	$(BUILD)/opsh $(BUILD)/starters
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" TUNED_FLAGS=-O1
