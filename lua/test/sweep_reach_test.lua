@@ -60,6 +60,11 @@ describe("a sweep's sizes", function()
     expect(1, { "[77, 53]" }, sweep { rules = rules, attrs = attrs, kernel = kernel, case = "" })
   end)
 
+  it("leave out an empty axis on which a declared operator's reference has no value", function()
+    local body = "return t.X - t.X:max(1, true)"
+    expect(0, { "with an empty axis" }, sweep { reference = body, kernel = body, case = "largest = 3" })
+  end)
+
   it("leave out what a slow reference cannot do, and count it", function()
     local reference = [[for i = 0, t.X:numel() - 1 do
         for _ = 1, 3000 do end

@@ -18,12 +18,14 @@ local workers = require "opsh.sandbox.worker"
 
 local runs = {}
 
+local TOO_EMPTY = "with an empty axis, on which the reference raises an error"
 local TOO_SLOW, TOO_MUCH_FOR_REFERENCE = "too slow", "too large for the reference"
 local TOO_EXTREME = "too extreme for the reference"
 ---One consultation of the oracle may take this many steps on one element, and more as the case's cost allows. The most
 ---keeps its memory within about 2 GB.
 local LEAST_WORK, WORK_PER_COST, MOST_WORK = 1 << 24, 0.5, 1 << 28
-local CALIBRATION_SECONDS, MOST_HALVINGS = 2, 4
+---A kernel is slow, and did not hang, if a shorter case takes this share of the time limit.
+local SLOW_SHARE, MOST_HALVINGS = 0.025, 4
 
 ---@class opsh.SweepFailure
 ---@field index integer of its case in the list
@@ -158,6 +160,19 @@ local function is_extreme(recipe)
   return not recipe.example and recipe.style >= floats.WHOLE_RANGE and recipe.style <= floats.SUBNORMAL
 end
 
+---Sizes start at 0 unless an operator's `sizes` say otherwise, and a maximum of nothing has no value.
+---@param subject opsh.Subject
+---@param recipe opsh.Recipe
+---@return boolean
+local function is_unasked_empty(subject, recipe)
+  for key, value in pairs(subject.op:get_rules().is_declared and recipe.draws or {}) do
+    if value == 0 and not key:find " rank$" then
+      return true
+    end
+  end
+  return false
+end
+
 ---A reference that needs more work or memory than the case was thought to cost leaves it out.
 ---@param state opsh.Running
 ---@param recipe opsh.Recipe
@@ -177,6 +192,12 @@ local function check_within_limits(state, recipe)
     return tallies.count(state.tally.left_out, TOO_MUCH_FOR_REFERENCE)
   elseif not ok and is_extreme(recipe) and tostring(failure):find "the reference of %S+ failed" then
     return tallies.count(state.tally.left_out, TOO_EXTREME)
+  elseif
+    not ok
+    and is_unasked_empty(state.subject, recipe)
+    and tostring(failure):find "the reference of %S+ failed"
+  then
+    return tallies.count(state.tally.left_out, TOO_EMPTY)
   elseif not ok then
     error(failure, 0)
   end
@@ -248,37 +269,47 @@ function runs.calibrate(subject, spaces)
         return call and subject:check(recipe, call)
       end)
       return ok and found or nil
-    end, math.min(workers.time_limit, CALIBRATION_SECONDS))
+    end)
   for _, space in ipairs(rates and spaces or {}) do
     space.rates = rates
     space:survey().usual = space:sketch(space:survey().usual.recipe)
   end
 end
 
----Whether a case ran out of time only because it is large: the reference's limit was hit, or the time grows smoothly
----with the size, as a shorter case shows. A kernel that hangs from some size on is quick below it.
+---@param recipe opsh.Recipe
+---@return opsh.Recipe half as long
+local function halved(recipe)
+  if recipe.stretch then
+    return fields.merge(recipe, { stretch = fields.merge(recipe.stretch, { times = recipe.stretch.times // 2 }) })
+  end
+  local key, size = Pace.longest(recipe)
+  return fields.merge(recipe, { draws = fields.merge(recipe.draws, key and { [key] = size // 2 } or nil) })
+end
+
+---Whether a case ran out of time only because it is large: it was not the kernel that ran, or the kernel's time grows
+---smoothly with the size, as a shorter case shows. A kernel that hangs from some size on is quick below it.
 ---@param subject opsh.Subject
 ---@param recipe opsh.Recipe
 ---@param ending opsh.Ending
 ---@return boolean
 local function was_too_slow(subject, recipe, ending)
-  local key, size = Pace.longest(recipe)
-  if ending.stopped ~= "time" or recipe.example or not (recipe.is_brief or recipe.stretch) then
+  if ending.stopped ~= "time" or not (recipe.is_brief or recipe.stretch) then
     return false
-  elseif recipe.stretch or (ending.activity or ""):find "^the " then
+  elseif (ending.activity or ""):find "^the " or recipe.stretch and recipe.stretch.is_mapped then
     return true
   end
-  local limit = workers.time_limit / 4
-  for _ = 1, key and MOST_HALVINGS or 0 do
-    size = size // 2
-    local shorter = fields.merge(recipe, { draws = fields.merge(recipe.draws, { [key] = size }) })
+  for _ = 1, recipe.example and 0 or MOST_HALVINGS do
+    recipe = halved(recipe)
     local seconds = workers.isolate(function()
-      local started = system.clock()
-      run_here(subject, { shorter }, {})
-      return system.clock() - started
-    end, limit)
+      local call = runs.call_of(subject, recipe, tallies.new())
+      local started = os.clock()
+      subject.is_bare = true
+      subject:check(recipe, assert(call))
+      return os.clock() - started
+    end, workers.time_limit / 4)
     if seconds then
-      return seconds > limit / 16
+      -- CPU time, which a loaded machine does not stretch.
+      return seconds > SLOW_SHARE * workers.time_limit
     end
   end
   return false

@@ -9,6 +9,7 @@ local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local fill = require "opsh.search.fill"
 local floats = require "opsh.search.floats"
+local process = require "opsh.core.process"
 local source = require "opsh.source"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -145,7 +146,11 @@ function Space:attempt(recipe, setting, make)
   setting.op, setting.fixed, setting.ranges = self.op, self.fixed, self.ranges
   setting.most_elements = setting.most_elements or Space.MOST_ELEMENTS
   local g = draw.new(recipe, setting)
-  return g, pcall(generate, g, make or self.op:get_rules().generate)
+  -- Planning runs the generator thousands of times, and the time limit is on each.
+  local outer = table.pack(process.doing "the generator")
+  local ok, inputs, attrs = pcall(generate, g, make or self.op:get_rules().generate)
+  process.doing(table.unpack(outer, 1, outer.n))
+  return g, ok, inputs, attrs
 end
 
 ---@param raised any

@@ -20,6 +20,8 @@ local verdicts = require "opsh.verdict"
 local stretch = {}
 
 local PIECES = 3
+---The reference runs on the short case three times while the sweep is planned.
+local MOST_SHORT_COST = require("opsh.search.cost").SECOND / 4
 
 ---@class opsh.Stretch
 ---@field axes table<string, integer> by slot, from 0
@@ -162,6 +164,9 @@ function stretch.plan(subject, space, wish)
     special = false,
   })
   if subject.against or not (short and steer.fits(short)) or (space.level or 1) > 2 then
+    return nil
+  end
+  if short.cost > MOST_SHORT_COST * subject.effort then
     return nil
   end
   local longer = space:sketch(steer.with_draw(short, key, (PIECES + 1) * piece))
