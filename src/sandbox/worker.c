@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -16,6 +17,8 @@
 
 /* How long a hung worker gets to say where it is. */
 static const double GRACE_SECONDS = 0.5;
+/* A shorter silence is not worth a look at the scheduler. */
+static const double BRIEF_SECONDS = 0.1;
 static const off_t MOST_OUTPUT_BYTES = (off_t)256 << 20;
 
 /* The reaper leads the process group of all workers, and of whatever their kernels start. It kills the group
@@ -145,12 +148,39 @@ bool worker_resume(Worker *worker)
     return true;
 }
 
+/* How long a process has been ready to run with no core to run on. */
+static double seconds_queued(pid_t pid)
+{
+    char path[64];
+    double nanoseconds = 0;
+    snprintf(path, sizeof path, "/proc/%d/schedstat", pid);
+    FILE *file = fopen(path, "re");
+    if (!file) return 0;
+    char line[128], *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (second) nanoseconds = strtod(second, NULL);
+    fclose(file);
+    return nanoseconds * 1e-9;
+}
+
+/* A busy machine must not make a hang of a sound kernel, so its wait for a core does not count. */
+static void add_silence(Worker *worker, double seconds)
+{
+    worker->silent_seconds += seconds;
+    if (worker->stopped || worker->silent_seconds < BRIEF_SECONDS) return;
+    double queued = seconds_queued(worker->pid);
+    if (worker->queued_seconds > 0 && queued > 0) worker->silent_seconds -= queued - worker->queued_seconds;
+    worker->queued_seconds = queued;
+}
+
 static void enforce_time_limit(Worker *worker, double seconds)
 {
     unsigned beats = worker->watch->beats;
     bool is_alive = beats != worker->beats_seen || !worker->watch->is_timed;
     worker->beats_seen = beats;
-    worker->silent_seconds = is_alive && !worker->stopped ? 0 : worker->silent_seconds + seconds;
+    if (is_alive && !worker->stopped)
+        worker->silent_seconds = worker->queued_seconds = 0;
+    else
+        add_silence(worker, seconds);
     if (worker->silent_seconds <= worker->time_limit) return;
     if (!worker->stopped) {
         worker->stopped = STOP_TIME_LIMIT;

@@ -16,6 +16,7 @@ typedef struct {
     double time_limit;
     unsigned beats_seen;
     double silent_seconds;
+    double queued_seconds; /* its whole wait for a core, when last looked at in this silence; else 0 */
     StopReason stopped;
     int wait_status;
 } Worker;
