@@ -92,7 +92,8 @@ end
 ---@param recipe opsh.Recipe
 ---@param call opsh.Call that was checked
 function tallies.note_call(tally, recipe, call)
-  local dtype, shapes = call.dtype or recipe.dtype, {}
+  -- A call whose inputs all have dtypes of their own counts for the dtype that was asked for.
+  local dtype, shapes = fields.index_of(call.op.dtypes, call.dtype) and call.dtype or recipe.dtype, {}
   tallies.count(tally.counts, "ran")
   tallies.count(tally.dtypes, dtype)
   -- Two different ones are all that is asked for, and the same values in another dtype do not count.

@@ -3,6 +3,7 @@
 local common = require "opsh.stock.common"
 local fields = require "opsh.fields"
 local tensors = require "opsh.core.tensor"
+local trace = require "opsh.trace"
 local windows = require "opsh.stock.windows"
 
 local pools = {}
@@ -98,6 +99,25 @@ local function find_winners(planes, taps)
   return tensors.where(last_nan:ge(0), last_nan, first)
 end
 
+---@param t opsh.Values
+---@param attrs opsh.Attrs
+---@return opsh.Tensor maxima
+---@return opsh.Tensor index
+local function max_pool(t, attrs)
+  local window, planes = window_of(attrs), windows.planes(t.X, -math.huge)
+  local index = windows.map(window, t.X:shape(), function(taps)
+    return find_winners(planes, taps)
+  end)
+  -- If X was itself computed, rounding may change the winner, but hardly the maximum.
+  if trace.is_uncertain(index) then
+    return windows.map(window, t.X:shape(), function(taps)
+      return planes:take(2, taps):max(2)
+    end), index
+  end
+  local batch, channels, height, width = table.unpack(index:shape())
+  return planes:gather(2, index:reshape { batch, channels, height * width }):reshape(index:shape()), index
+end
+
 local UNDILATED = { dilation = { 1, 1 } }
 
 pools.max_pool2d = {
@@ -113,14 +133,7 @@ pools.max_pool2d = {
   infer = function(shapes, attrs)
     return pooled_shape(shapes, attrs), pooled_shape(shapes, attrs)
   end,
-  reference = function(t, attrs)
-    local planes = windows.planes(t.X, -math.huge)
-    local index = windows.map(window_of(attrs), t.X:shape(), function(taps)
-      return find_winners(planes, taps)
-    end)
-    local batch, channels, height, width = table.unpack(index:shape())
-    return planes:gather(2, index:reshape { batch, channels, height * width }):reshape(index:shape()), index
-  end,
+  reference = max_pool,
   grad = common.GRAD,
   generate = function(g)
     return draw_input(g, fields.merge(draw_window(g), { dilation = g:attr("dilation", DILATIONS) }))

@@ -1,15 +1,16 @@
 -- Affine quantization to int8, and the integer product, as in ONNX.
 
 local common = require "opsh.stock.common"
+local errors = require "opsh.op.errors"
 local matrices = require "opsh.stock.matrices"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 
 local quantization = {}
 
-local INT8 = values.DTYPES.int8
+local INT8, INT32 = values.DTYPES.int8, values.DTYPES.int32
 ---With more terms, a sum of products of 255 by 255 could overflow int32.
-local MOST_TERMS = values.DTYPES.int32.max // (255 * 255)
+local MOST_TERMS = INT32.max // (255 * 255)
 local ELEMENTWISE = { X = { "..." }, Out = { "..." } }
 local AFFINE = {
   scale = { type = "float", default = 1, choices = { 1, 0.0625, 0.02, 3.7 }, help = "the distance between two codes" },
@@ -60,11 +61,13 @@ quantization.quantize = {
   shapes = ELEMENTWISE,
   infer = affine_shape,
   reference = function(t, attrs)
+    if t.X:isnan():any() then
+      common.refuse "X holds NaN, for which there is no code"
+    end
     return ((t.X / attrs.scale):round() + attrs.zero_point):clamp(INT8.min, INT8.max)
   end,
   generate = function(g)
     local shape, scale = g:shape "X", g:attr "scale"
-    -- No code stands for NaN.
     local special = values.DTYPES[g.dtype].has_infinity and { math.huge, -math.huge } or nil
     local x = g:choose { false, true } and draw_ties(g, shape, scale) or g:tensor(shape, { special = special })
     return { X = x }, { scale = scale }
@@ -104,7 +107,11 @@ quantization.matmul_integer = {
     return matrices.product_shape(shapes)
   end,
   reference = function(t, attrs)
-    return (t.A:to "int64" - attrs.a_zero_point):matmul(t.B:to "int64" - attrs.b_zero_point)
+    local sums = (t.A:to "int64" - attrs.a_zero_point):matmul(t.B:to "int64" - attrs.b_zero_point)
+    if (sums:lt(INT32.min) | sums:gt(INT32.max)):any() then
+      errors.fail("OutOfRange", "a sum does not fit int32")
+    end
+    return sums
   end,
   generate = function(g)
     local a, b = matrices.draw_shapes(g, MOST_TERMS)

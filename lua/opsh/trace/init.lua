@@ -71,6 +71,12 @@ function trace.in_full_width(compute)
   return table.unpack(results)
 end
 
+---@param integers opsh.Tensor that a reference computed
+---@return boolean whether rounding could change any of them
+function trace.is_uncertain(integers)
+  return intercept.behind(integers) ~= nil
+end
+
 ---A floating input as a reference sees it: in float64, and the same in every kernel.
 ---@param value opsh.Tensor
 ---@return opsh.Node
