@@ -6,7 +6,7 @@ TESTS ?=
 # The limit on one call of a planted kernel; one of them hangs.
 FAULT_SECONDS ?= 3
 
-.PHONY: test test-c test-lua test-specs test-faults test-oracle test-onnx test-stock test-sanitized
+.PHONY: test test-c test-lua test-specs test-faults test-libraries test-oracle test-onnx test-stock test-sanitized
 
 test:
 	@tools/setup.sh install build test
@@ -41,6 +41,10 @@ test-stock: all
 	for name in $$($(BUILD)/opsh -e 'for name in pairs(require("opsh.stock").family_of) do print(name) end'); do \
 		$(BUILD)/opsh new $(BUILD)/starters/$$name >/dev/null || exit; done
 	$(BUILD)/opsh $(BUILD)/starters
+
+# Packaged kernels against the stock operators. A library that is not installed is skipped.
+test-libraries: all
+	ALL_SWEEPS=1 $(BUILD)/opsh spec/examples/libraries
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" TUNED_FLAGS=-O1

@@ -1,0 +1,31 @@
+-- SLEEF's vector functions, held to the accuracy that their names promise.
+
+local is_installed = pcall(native.load, "libsleef.so")
+local skip = not is_installed and "needs Debian's libsleef-dev"
+  or not os.getenv "ALL_SWEEPS" and "slow: set ALL_SWEEPS=1, as `make test-libraries` does"
+  or nil
+local c = not skip and native.load("sleef.c", { cflags = "-lsleef" })
+
+local function bind(name, accuracy, ulps)
+  kernel(name) {
+    name = accuracy,
+    skip = skip,
+    dtypes = { "float32" },
+    shapes = { X = { "N" } },
+    tolerance = { ulps = ulps },
+    run = function(t, _, n)
+      c[name .. "_" .. accuracy](t.X, t.Out, n.N)
+    end,
+  }
+  spec(name)
+  sweep("SLEEF " .. accuracy) { kernel = accuracy }
+end
+
+bind("sin", "u10", 1)
+bind("cos", "u35", 3.5)
+bind("exp", "u10", 1)
+bind("log", "u10", 1)
+bind("log", "u35", 3.5)
+bind("tanh", "u10", 1)
+bind("erf", "u10", 1)
+bind("sqrt", "u05", 0.5001)
