@@ -50,7 +50,10 @@ for _, refusal in ipairs {
   raises(message) { inputs = { X = IMAGE, Weight = FILTER }, attrs = attrs, message = message }
 end
 raises "too few channels" { shapes = { X = { 1, 3, 5, 5 }, Weight = { 2, 4, 1, 1 } }, message = "must have 4 channels" }
-raises "a long bias" { inputs = { X = IMAGE, Weight = FILTER, Bias = ones { 2 } }, message = "Bias must have shape [1]" }
+raises "two biases" {
+  inputs = { X = IMAGE, Weight = FILTER, Bias = ones { 2 } },
+  message = "Bias must have shape [1]",
+}
 
 spec "conv2d_grad"
 

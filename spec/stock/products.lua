@@ -15,7 +15,7 @@ forward "0 times infinity" {
   inputs = { A = tensor { { 0, 1 }, { 1, 1 } }, B = tensor { math.huge, 1 } },
   expect = { Out = { 0 / 0, math.huge } },
 }
-infers "leading axes broadcast" { shapes = { A = { 5, 1, 2, -1 }, B = { -1, 3, 4 } }, expect = { Out = { 5, -1, 2, 4 } } }
+infers "broadcast" { shapes = { A = { 5, 1, 2, -1 }, B = { -1, 3, 4 } }, expect = { Out = { 5, -1, 2, 4 } } }
 raises "the inner sizes differ" { inputs = { A = A, B = A }, message = "A has 3 columns, and B has 2 rows" }
 raises "a scalar" { shapes = { A = {}, B = { 1 } }, message = "rank 1 or more" }
 raises "batches differ" { shapes = { A = { 2, 1, 1 }, B = { 3, 1, 1 } }, message = "must broadcast" }
