@@ -10,8 +10,25 @@ local FIRST, COUNT = tonumber(os.getenv "OPSH_FIRST_PROGRAM" or 1), tonumber(os.
 local KERNEL, KERNELS_PER_PROGRAM = { name = "sound" }, 2
 local LENGTHS = { 1, 2, 2, 3, 4, 5, 8, 13, 40 }
 ---Programs that overflow in one order only, or pass through an infinite value.
-local RARE_SEEDS =
-  { 7705, 8346, 26739, 32803, 51475, 54582, 59340, 72827, 77122, 77804, 115522, 117050, 135662, 159296, 196975 }
+local RARE_SEEDS = {
+  7705,
+  8346,
+  26739,
+  32803,
+  51475,
+  54582,
+  59340,
+  72827,
+  77122,
+  77804,
+  115522,
+  117050,
+  135662,
+  159296,
+  196975,
+  234521,
+  294748,
+}
 
 local program
 

@@ -37,14 +37,20 @@ ALWAYS_INLINE Vec with_underflow(Vec radius, Vec size, Vec underflow)
     return radius + vec_min(underflow, size + radius);
 }
 
-/* Of three terms or more, two may overflow in another order. The radius holds a rounding of each. */
+/* The terms of a sum may overflow when they are scaled or added in another order. Its radius holds a
+ * rounding of each. */
+ALWAYS_INLINE Vec unless_terms_overflow(const Rounding *rounding, Vec radius, Vec size)
+{
+    Bits may_overflow = (Bits)(radius > rounding->arithmetic * rounding->largest);
+    return unjudged_where(may_overflow & (Bits)(size < INFINITY), radius);
+}
+
 ALWAYS_INLINE Vec sum_radius(const Step *step, const Rounding *rounding, Lanes a, Lanes b, Vec size)
 {
     Vec own = step->p * (vec_abs(a.value) + a.radius) + step->q * (vec_abs(b.value) + b.radius);
     Vec radius = with_underflow(a.radius + b.radius + own, size, vec_splat(rounding->underflow));
-    if (step->p == rounding->arithmetic && step->q == rounding->arithmetic) return radius;
-    Bits may_overflow = (Bits)(radius > rounding->arithmetic * rounding->largest);
-    return unjudged_where(may_overflow & (Bits)(size < INFINITY), radius);
+    bool has_two_terms = step->p == rounding->arithmetic && step->q == rounding->arithmetic;
+    return has_two_terms ? radius : unless_terms_overflow(rounding, radius, size);
 }
 
 /* The reference may underflow itself, which leaves a 0 that is not exact. */
@@ -59,8 +65,16 @@ ALWAYS_INLINE Vec product_size(Lanes a, Lanes b, Vec size)
 ALWAYS_INLINE Vec product_radius(const Rounding *rounding, Vec inherited, Vec size, Vec peak)
 {
     Vec radius = inherited + rounding->arithmetic * (size + inherited);
-    Bits may_overflow = (Bits)(peak > rounding->largest) & (Bits)(size + radius < rounding->largest);
+    Bits may_overflow = (Bits)(peak > rounding->largest) & (Bits)(size < rounding->largest);
     return unjudged_where(may_overflow, with_underflow(radius, size, rounding->underflow * peak));
+}
+
+ALWAYS_INLINE Vec multiplication_radius(const Step *step, const Rounding *rounding, Lanes a, Lanes b,
+                                        Vec size, Vec peak)
+{
+    Vec inherited = vec_abs(a.value) * b.radius + a.radius * (vec_abs(b.value) + b.radius);
+    Vec radius = product_radius(rounding, inherited, size, peak);
+    return step->q > 1 ? unless_terms_overflow(rounding, radius, size) : radius;
 }
 
 /* The least that a divisor, or the argument of a root or a logarithm, can be. */
@@ -161,9 +175,7 @@ ALWAYS_INLINE Vec radius_of(Rule rule, const Step *step, const Rounding *roundin
     case RULE_ADD:
     case RULE_SUBTRACT: return sum_radius(step, rounding, a, b, size);
     case RULE_MULTIPLY:
-        return product_radius(rounding,
-                              vec_abs(a.value) * b.radius + a.radius * (vec_abs(b.value) + b.radius),
-                              product_size(a, b, size), out.peak);
+        return multiplication_radius(step, rounding, a, b, product_size(a, b, size), out.peak);
     case RULE_DIVIDE: return quotient_radius(step, rounding, a, b, product_size(a, b, size), out.peak);
     case RULE_SQRT: return root_radius(step, rounding, a, value);
     case RULE_LOG: return log_radius(rounding, a.radius, lower_end(a.value, a.radius, step->q), size);

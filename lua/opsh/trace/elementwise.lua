@@ -179,6 +179,7 @@ function elementwise.multiply(a, b, masking)
   local product = step { a, b, rule = "multiply", p = masking }
   scale_terms(product, a, b)
   scale_terms(product, b, a)
+  product.q = product.terms
   if a == b or (a.lowest >= 0 and b.lowest >= 0) then
     product.lowest = 0
   end
