@@ -19,6 +19,7 @@ local library = {}
 ---@field units opsh.Unit[] its sources, then its header
 ---@field header? opsh.Unit
 ---@field fault? string the floating-point state that loading it changed, for which its calls fail
+---@field sizes? table<string, number> of the types asked for so far; a kernel may ask in every call
 ---@field declared? opsh.Declared[]
 
 ---Kept apart, since any key of a library may be a C name.
@@ -256,11 +257,13 @@ function methods.sizeof(self, name)
   if not state or type(name) ~= "string" or not name:find "^[%a_][%w_ *]*$" then
     source.raise(nil, 'sizeof takes the name of a type, and is called with a colon: lib:sizeof "struct plan"')
   end
-  local unit = find_context(state, { name:match "([%w_]+)[ *]*$" })
-  local size = unit and probe.integer(unit, ("sizeof(%s)"):format(name))
+  state.sizes = state.sizes or {}
+  local unit = not state.sizes[name] and find_context(state, { name:match "([%w_]+)[ *]*$" })
+  local size = state.sizes[name] or unit and probe.integer(unit, ("sizeof(%s)"):format(name))
   if not size then
     source.raise(nil, "%s has no complete type '%s'", state.title, name)
   end
+  state.sizes[name] = size
   return size --[[@as integer]]
 end
 
