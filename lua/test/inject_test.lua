@@ -70,9 +70,9 @@ describe("a case that runs out of memory", function()
 
   it("fails, even where a check passes over errors", function()
     local cases = 'forward "f" { inputs = { X = ones({ 2 }, "float32") }, kernel = "mine" }'
-    local at_later_calls = "calls = (calls or 0) + 1; if calls == 2 then hoard() end"
-    specs.expect(1, { "not enough memory to check", "0 passed, 1 failed" }, run(at_later_calls, cases))
-    specs.expect(1, { "not enough memory to check" }, run(at_later_calls, 'sweep "s" { kernel = "mine" }'))
+    local passed_over = "pcall(hoard)"
+    specs.expect(1, { "not enough memory to check", "0 passed, 1 failed" }, run(passed_over, cases))
+    specs.expect(1, { "not enough memory to check" }, run(passed_over, 'sweep "s" { kernel = "mine" }'))
   end)
 
   it("may pass if it is a test of just that", function()

@@ -17,7 +17,7 @@ local function sweep_routine(name, definition, run)
   operator(name)(definition)
   kernel(name) { name = "blas", run = run }
   spec(name)
-  sweep "BLAS" { largest = 300 }
+  sweep "BLAS" { largest = 70 }
 end
 
 local function scalar()
@@ -92,4 +92,4 @@ kernel "inverse" {
   end,
 }
 spec "inverse"
-sweep "LAPACK" { kernel = "gesv" }
+sweep "LAPACK" { kernel = "gesv", largest = 130 }

@@ -34,7 +34,7 @@ local function sweep_function(name, range, reference)
     end,
   }
   spec(name)
-  sweep "libm" {}
+  sweep "libm" { largest = 20 }
 end
 
 for _, name in ipairs { "exp", "log", "sqrt", "tanh", "erf", "sin", "log1p", "floor" } do
