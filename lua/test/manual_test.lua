@@ -22,9 +22,15 @@ local function checkout()
   return folder
 end
 
+-- How many cases a sweep runs, and what they reach, depends on the compiler.
+local function without_counts(output)
+  return (output:gsub(": %d+ cases ran[^\n]*(.-)\n(%d+ passed)", ": cases ran\n%2"))
+end
+
 local function follow_console(folder, where, block)
   for command, shown in (block:gsub("%$ ", "\0")):gmatch "%z([^\n]*)\n([^%z]*)" do
-    assert.equal(shown, select(2, folder:sh(("cd %s && %s"):format(where, command))))
+    local _, output = folder:sh(("cd %s && %s"):format(where, command))
+    assert.equal(without_counts(shown), without_counts(output))
   end
 end
 

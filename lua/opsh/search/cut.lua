@@ -109,10 +109,11 @@ function cut.plainer(leaf, may_replace)
   end
   if values.is_float(leaf) then
     wide = tensors.where(wide:isnan(), 0 / 0, wide)
+    table.insert(candidates, tensors.where(wide:isfinite(), wide:sign() + 0.0, wide))
     local is_modest = tensors.where(wide:isfinite(), wide, 0):abs():max() < 1e4
     for _, factor in ipairs(is_modest and { 1, 10, 1000 } or {}) do
       -- A zero might be outside the domain, as for a divisor.
-      local rounded = (wide * factor):round() / factor
+      local rounded = (wide * factor):round() / factor + 0.0
       if may_replace or rounded:eq(0):eq(wide:eq(0)):all() then
         table.insert(candidates, rounded)
       end
