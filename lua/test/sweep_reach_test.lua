@@ -33,9 +33,13 @@ describe("a sweep's sizes", function()
     expect(1, { "1 of 1 elements differ" }, sweep(parts))
   end)
 
-  it("pass 2^24", function()
-    local kernel = "local y = t.X * 2; if n.N > 1 << 24 then y:set(n.N - 1, 77) end; return y"
-    expect(1, { "77" }, sweep { rules = VECTOR, kernel = kernel, case = "" })
+  it("pass 2^24, also if the generator computes with its tensors", function()
+    local kernel = "local y = t.X * 2; if y:numel() > 1 << 24 then y:set(y:numel() - 1, 77) end; return y"
+    expect(
+      1,
+      { "77" },
+      sweep { rules = drawn 'ones({}, "float32") * g:tensor { g:size() }', kernel = kernel, case = "" }
+    )
   end)
 
   it("pass 2^31 under --thorough", function()

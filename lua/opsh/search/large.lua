@@ -100,14 +100,18 @@ local function foresee(space, pins)
     measured[i] = sketch and sketch.elements or 1
   end
   local power = measured[2] and math.floor(math.log(measured[2] / measured[1], 2) + 0.5) or 0
-  return power > 1 and measured[2] * (longest / 128) ^ power / 4 or 0
+  return power > 0 and measured[2] * (longest / 128) ^ power / 2 or 0
 end
 
 ---@param space opsh.Space
 ---@param wish opsh.Wish
+---@param most_cost? number past which the case is of no use
 ---@return opsh.Sketch?
-function large.grant(space, wish)
-  if foresee(space, wish.pins or {}) > space.MOST_ELEMENTS then
+function large.grant(space, wish, most_cost)
+  -- Where a sketch needs real tensors, one that would be dropped is not worth drawing.
+  local is_real = (space.level or 1) > 1 and most_cost
+  local most = is_real and math.min(most_cost / space.rates.element, MOST_STEP_ELEMENTS) or 2 * space.MOST_ELEMENTS
+  if foresee(space, wish.pins or {}) > most then
     return nil
   end
   return small.grant(space, wish)
@@ -119,14 +123,15 @@ end
 ---@param is_named? boolean
 ---@return opsh.Sketch? if it is on the agenda
 local function add(climb, space, wish, is_named)
-  local agenda, sketch = climb.agenda, large.grant(space, wish)
+  local agenda = climb.agenda
+  local left = is_named and MOST_NAMED_COST or climb.budget - agenda.spent
+  local sketch = large.grant(space, wish, left)
   -- The longest cases keep their axes of size 1, for the paths that ask for one.
   sketch = sketch and not is_named and sketch.elements < WIDENED_ELEMENTS and agenda:widened(sketch, wish.pins)
     or sketch
   if not (agenda:admits(space, sketch, wish.extra ~= nil) and sketch) then
     return nil
   end
-  local left = is_named and MOST_NAMED_COST or climb.budget - agenda.spent
   local with_gradient = sketch.cost * costs.WITH_GRADIENT
   local has_gradient = with_gradient <= math.min(left, is_named and climb.budget or GRADIENT_SHARE * climb.budget)
   local most_elements = next(space.domains[1].formats) and MOST_STEP_ELEMENTS / 2 or MOST_STEP_ELEMENTS

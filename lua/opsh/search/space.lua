@@ -85,7 +85,8 @@ end
 ---@param dtype string
 ---@return table
 local function stand_in(shape, dtype)
-  return setmetatable({ sizes = fields.merge(shape), type = dtype }, StandIn)
+  -- Without its first item, tensor arithmetic would take it for an empty list.
+  return setmetatable({ StandIn, sizes = fields.merge(shape), type = dtype }, StandIn)
 end
 
 ---Of the tensors that a generator computes with, most are its indices and masks.

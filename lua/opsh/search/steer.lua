@@ -224,7 +224,7 @@ function steer.grant(space, wish)
     recipe.forced = (wish.forced or next(space.forced)) and fields.merge(wish.forced, space.forced) or nil
     local most_elements = wish.most and 4 * wish.most / space.rates.element
     sketch = space:sketch(recipe, most_elements, wish.extra)
-      or space:sketch(fields.merge(recipe, { scale = "one", draws = wish.pins or {} }), most_elements, wish.extra)
+      or space:sketch(fields.merge(recipe, { scale = "one", draws = wish.pins or {} }), nil, wish.extra)
     if not sketch then
       return nil
     end

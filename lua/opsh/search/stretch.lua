@@ -147,6 +147,28 @@ local function count_fillers(short, axes, wish)
   return math.ceil(wish.size and wish.size / wish.piece or wish.elements / (most / PIECES)) | 1
 end
 
+---Worked out, not drawn: a generator that computes with its tensors would need all their memory.
+---@param space opsh.Space
+---@param short opsh.Sketch
+---@param axes table<string, integer>
+---@param key string of the stretched draw
+---@param times integer
+---@return opsh.Sketch
+local function stretched_sketch(space, short, axes, key, times)
+  local long = fields.merge(short, { shapes = {}, drawn = {}, misfits = {} })
+  for _, slot in ipairs(space.op.inputs) do
+    local shape, axis = short.shapes[slot.name], axes[slot.name]
+    long.shapes[slot.name] = axis and fields.merge(shape, { [axis + 1] = shape[axis + 1] // PIECES * (PIECES + times) })
+      or shape
+  end
+  for i, drawn in ipairs(short.drawn) do
+    long.drawn[i] = drawn.key == key and fields.merge(drawn, { value = drawn.value // PIECES * (PIECES + times) })
+      or drawn
+  end
+  space:complete(long)
+  return long
+end
+
 ---@param subject opsh.Subject
 ---@param space opsh.Space
 ---@param wish opsh.StretchWish
@@ -163,7 +185,7 @@ function stretch.plan(subject, space, wish)
     style = floats.INTEGERS,
     special = false,
   })
-  if subject.against or not (short and steer.fits(short)) or (space.level or 1) > 2 then
+  if subject.against or not (short and steer.fits(short)) then
     return nil
   end
   if short.cost > MOST_SHORT_COST * subject.effort then
@@ -175,12 +197,12 @@ function stretch.plan(subject, space, wish)
   if not (axes and times) or (PIECES + times) * piece > wish.range.high then
     return nil
   end
-  local long = space:sketch(steer.with_draw(short, key, (PIECES + times) * piece))
-  local how = { axes = axes, times = times, is_zero = false, shapes = long and long.shapes }
+  local long = stretched_sketch(space, short, axes, key, times)
+  local how = { axes = axes, times = times, is_zero = false, shapes = long.shapes }
   local outer = table.pack(process.doing("the reference", true))
   local ok, is_found = pcall(find_filler, subject, short.recipe, how)
   process.doing(table.unpack(outer, 1, outer.n))
-  if not (ok and is_found and long and steer.fits(long)) then
+  if not (ok and is_found and steer.fits(long)) then
     return nil
   end
   short.recipe.stretch = how
