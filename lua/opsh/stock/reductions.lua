@@ -126,8 +126,9 @@ return {
       if x:size(axis) == 0 then
         return x:sum(axis, true):log()
       end
-      local top = x:max(axis, true):detach()
-      return where(top:isfinite(), (x - top):exp():sum(axis, true):log() + top, top)
+      -- A gradient kernel takes exp(X - Out), and so inherits the rounding of a number as large as top + log(size).
+      local top, most = x:max(axis, true):detach(), math.log(x:size(axis))
+      return where(top:isfinite(), (x - top - most):exp():sum(axis, true):log() + most + top, top)
     end,
   },
 
