@@ -177,13 +177,27 @@ gradient "two" { inputs = { X = randn { 2, 3 } } }]]):format(pattern, factor, ke
   end
 end)
 
-it("opsh new writes a spec that loads for each stock operator", function()
-  local folder <close> = shell.folder()
-  for _, name in ipairs(NAMES) do
-    assert.equal(0, (folder:opsh("new", name)), name)
+-- `make test-stock` runs the whole sweeps.
+it("opsh new writes a kernel of each stock operator that passes some cases", function()
+  local folder <close> = shell.folder {
+    ["check.lua"] = [[
+local only_kernels = setmetatable({ spec = type, sweep = function() return type end }, { __index = _G })
+for name in pairs(require("opsh.stock").family_of) do
+  assert(require("opsh.cli.new").main { name } == 0)
+  assert(loadfile(name .. ".lua", "t", only_kernels))()
+  local op, mine = ops[name], require("opsh.op.registry").kernel(ops[name], "mine")
+  local space = require("opsh.search.space").new(op, mine.dtypes[1], { require("opsh.op.domain").of(op, mine) })
+  for style = 1, 4 do
+    local sketch = require("opsh.search.steer").grant(space, { seed = name .. style, style = style, most = 1e5 })
+    local inputs, attrs = space:realize(sketch.recipe)
+    local call = assert(require("opsh.contract.adapt").plan(mine, op, inputs, attrs))
+    local verdict = require("opsh.check.generated").check(mine, call, { seed = name, has_gradient = true })
+    assert(verdict.status == "passed", name .. ": " .. table.concat(verdict.lines or {}, "\n"))
   end
-  local status, output = folder:opsh(".", "--list")
-  assert.same({ 0, #NAMES }, { status, select(2, output:gsub("/sweep/", "")) }, output)
+end]],
+  }
+  local status, output = folder:opsh("run", "check.lua")
+  assert.equal(0, status, output:sub(-1000))
 end)
 
 describe("the bounds of stock operators", function()

@@ -6,6 +6,8 @@ local starters = require "opsh.new.starters"
 
 local binding = {}
 
+local QUICK_SWEEP = "{ largest = 8 } -- remove `largest` once your kernel is in place, to reach real sizes"
+
 local GRADIENT = [[
 
 kernel "%s" {
@@ -48,7 +50,7 @@ function binding.words(op, name)
     words.CONTRACT = ("%s\n  %s,"):format(words.CONTRACT, field)
   end
   words.RUN = starter and ("c.%s_f32(%s)"):format(op.name, starter.run) or stand_in(op)
-  words.GRADIENT = ""
+  words.SWEEP, words.GRADIENT = starter and "{}" or QUICK_SWEEP, ""
   if gradient then
     local run = starter and ("c.%s_f32(%s)"):format(gradient.name, starter.run_gradient) or stand_in(gradient)
     words.GRADIENT = GRADIENT:format(gradient.name, run)
