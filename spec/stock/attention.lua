@@ -52,6 +52,15 @@ raises "heads that do not divide" {
 }
 raises "fewer values than keys" { inputs = { Q = Q, K = K, V = head { { 1 } } }, message = "with S = 2" }
 raises "a wide mask" { inputs = { Q = Q, K = K, V = V, Mask = zeros { 2, 3 } }, message = "Mask must broadcast" }
+golden "random" {
+  inputs = {
+    Q = randn({ 1, 4, 3, 4 }, "float32"),
+    K = randn({ 1, 2, 5, 4 }, "float32"),
+    V = randn({ 1, 2, 5, 3 }, "float32"),
+    Mask = randn({ 3, 5 }, "float32"),
+  },
+  attrs = { causal = true },
+}
 
 spec "attention_grad"
 

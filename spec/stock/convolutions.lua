@@ -9,6 +9,14 @@ forward "stride, padding and dilation" {
   expect = { Out = { { { 20.5, 42.5, 4.5 } } } },
 }
 raises "an image" { inputs = { X = IMAGE, Weight = FILTER }, message = "X must have shape [N, C, L]" }
+golden "random" {
+  inputs = {
+    X = randn({ 2, 2, 7 }, "float32"),
+    Weight = randn({ 3, 2, 3 }, "float32"),
+    Bias = randn({ 3 }, "float32"),
+  },
+  attrs = { stride = { 2 }, padding = { 1 } },
+}
 
 spec "conv2d"
 
@@ -53,6 +61,14 @@ raises "too few channels" { shapes = { X = { 1, 3, 5, 5 }, Weight = { 2, 4, 1, 1
 raises "two biases" {
   inputs = { X = IMAGE, Weight = FILTER, Bias = ones { 2 } },
   message = "Bias must have shape [1]",
+}
+golden "random" {
+  inputs = {
+    X = randn({ 1, 4, 5, 6 }, "float32"),
+    Weight = randn({ 4, 2, 3, 2 }, "float32"),
+    Bias = randn({ 4 }, "float32"),
+  },
+  attrs = { stride = { 2, 1 }, padding = { 1, 0 }, dilation = { 1, 2 }, groups = 2 },
 }
 
 spec "conv2d_grad"
@@ -99,4 +115,12 @@ raises "too much padding" {
   inputs = { X = SMALL, Weight = FILTER },
   attrs = { padding = { 2, 0 } },
   message = "no result",
+}
+golden "random" {
+  inputs = {
+    X = randn({ 1, 2, 3, 3 }, "float32"),
+    Weight = randn({ 2, 2, 3, 2 }, "float32"),
+    Bias = randn({ 2 }, "float32"),
+  },
+  attrs = { stride = { 2, 2 }, padding = { 1, 0 }, output_padding = { 1, 0 } },
 }

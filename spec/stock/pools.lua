@@ -44,6 +44,10 @@ raises "too much padding" {
   attrs = { size = { 3, 3 }, padding = { 2, 1 } },
   message = "at most half",
 }
+golden "random" {
+  inputs = { X = randn({ 1, 2, 6, 7 }, "float32") },
+  attrs = { size = { 3, 3 }, stride = { 2, 2 }, padding = { 1, 1 }, ceil_mode = true },
+}
 
 spec "max_pool2d_grad"
 
@@ -74,3 +78,7 @@ forward "neither counts" {
 }
 raises "an empty window" { inputs = { X = X }, attrs = { size = { 0, 1 } }, message = "size must be at least 1" }
 raises "no batch" { shapes = { X = { 1, 3, 3 } }, attrs = { size = { 1, 1 } }, message = "shape [N, C, H, W]" }
+golden "random" {
+  inputs = { X = randn({ 1, 2, 6, 7 }, "float32") },
+  attrs = { size = { 3, 3 }, stride = { 2, 2 }, padding = { 1, 1 }, ceil_mode = true },
+}

@@ -19,6 +19,7 @@ infers "broadcast" { shapes = { A = { 5, 1, 2, -1 }, B = { -1, 3, 4 } }, expect 
 raises "the inner sizes differ" { inputs = { A = A, B = A }, message = "A has 3 columns, and B has 2 rows" }
 raises "a scalar" { shapes = { A = {}, B = { 1 } }, message = "rank 1 or more" }
 raises "batches differ" { shapes = { A = { 2, 1, 1 }, B = { 3, 1, 1 } }, message = "must broadcast" }
+golden "random" { inputs = { A = randn({ 2, 3, 5 }, "float32"), B = randn({ 5, 4 }, "float32") } }
 
 spec "matmul_grad"
 
@@ -46,6 +47,10 @@ forward "C is not read at beta = 0" {
 }
 raises "C is too wide" { inputs = { A = A, B = B, C = A }, message = "C must broadcast to the product's shape [2, 2]" }
 raises "a vector" { shapes = { A = { 3 }, B = { 3, 2 }, C = { 2 } }, message = "must be matrices" }
+golden "random" {
+  inputs = { A = randn({ 3, 5 }, "float32"), B = randn({ 4, 5 }, "float32"), C = randn({ 3, 4 }, "float32") },
+  attrs = { alpha = 0.5, beta = -2, trans_b = true },
+}
 
 spec "linear"
 
@@ -58,3 +63,6 @@ forward "leading axes" {
   expect = { Out = { { { 14, 32 } }, { { 32, 77 } } } },
 }
 raises "the widths differ" { inputs = { X = A, Weight = B }, message = "Weight must have shape [N, K] with K = 3" }
+golden "random" {
+  inputs = { X = randn({ 2, 3, 5 }, "float32"), Weight = randn({ 4, 5 }, "float32"), Bias = randn({ 4 }, "float32") },
+}

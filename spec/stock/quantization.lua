@@ -12,6 +12,10 @@ forward "saturates" {
 raises "NaN" { inputs = { X = tensor { 0 / 0 } }, kind = "InvalidArgument", message = "X holds NaN" }
 raises "a scale of 0" { shapes = { X = { 1 } }, attrs = { scale = 0 }, message = "scale must be positive" }
 raises "a large zero point" { shapes = { X = { 1 } }, attrs = { zero_point = 128 }, message = "from -128 to 127" }
+golden "random" {
+  inputs = { X = randn({ 3, 7 }, "float32") },
+  attrs = { scale = 1 / 64, zero_point = 3 },
+}
 
 spec "dequantize"
 
@@ -21,6 +25,10 @@ forward "the difference does not wrap" {
   expect = { Out = tensor({ -127.5, -63.5, 0 }, "float32") },
 }
 raises "unsigned codes" { inputs = { X = tensor({ 1 }, "uint8") }, message = "X must be int8" }
+golden "random" {
+  inputs = { X = randint(-128, 128, { 3, 7 }, "int8") },
+  attrs = { scale = 0.02, zero_point = 3 },
+}
 
 spec "matmul_integer"
 
@@ -43,4 +51,8 @@ raises "a sum past int32" {
   inputs = { A = full({ 70000 }, 255, "uint8"), B = full({ 70000 }, -128, "int8") },
   kind = "OutOfRange",
   message = "does not fit int32",
+}
+golden "random" {
+  inputs = { A = randint(0, 256, { 3, 5 }, "uint8"), B = randint(-128, 128, { 5, 4 }, "int8") },
+  attrs = { a_zero_point = 120, b_zero_point = -3 },
 }

@@ -40,6 +40,10 @@ raises "bicubic" { inputs = { X = X }, attrs = { size = { 1, 1 }, mode = "bicubi
 raises "nearest corners" { inputs = { X = X }, attrs = { size = { 1, 1 }, align_corners = true }, message = "bilinear" }
 raises "no result" { inputs = { X = X }, attrs = { size = { 0, 1 } }, message = "size must be at least 1" }
 raises "no pixels" { shapes = { X = { 1, 1, 0, 1 } }, attrs = { size = { 1, 1 } }, message = "H must be at least 1" }
+golden "random" {
+  inputs = { X = randn({ 1, 2, 3, 5 }, "float32") },
+  attrs = { size = { 5, 3 }, mode = "bilinear" },
+}
 
 spec "resize_grad"
 

@@ -26,6 +26,10 @@ forward "an offset and a base" {
 infers "an unknown length" { shapes = { X = { 1, 8, -1, 64 } }, expect = { Out = { 1, 8, -1, 64 } } }
 raises "an odd size" { shapes = { X = { 1, 1, 1, 3 } }, message = "D must be a multiple of 2" }
 raises "a base of 0" { inputs = { X = X }, attrs = { base = 0 }, message = "base must be positive" }
+golden "random" {
+  inputs = { X = randn({ 1, 2, 3, 8 }, "float32") },
+  attrs = { offset = 5 },
+}
 
 spec "rope_grad"
 
