@@ -75,3 +75,17 @@ describe("a sweep of a kernel's source", function()
     assert.equal(alone, (select(2, sweep(body, "largest = 30", "--jobs", 4))))
   end)
 end)
+
+it("a size is not stretched with a filler that only saturation hides", function()
+  local spec = [[
+    operator "gate" {
+      inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" },
+      shapes = { X = { "N" }, Out = { 1 } }, sizes = { N = { min = 1 } }, values = { X = { min = 0, max = 8 } },
+      reference = function(t) return (t.X:sum(0, true) / 1e5):maximum(1) end,
+    }
+    kernel "gate" { name = "k", run = function(t) return (t.X:sum(0, true) / 1e5):maximum(1) end }
+    spec "gate"
+    sweep "s" {}
+  ]]
+  expect(0, {}, specs.run(spec))
+end)

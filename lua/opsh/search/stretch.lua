@@ -2,7 +2,8 @@
 -- its axes, and the kernel's results at the two ends are judged as those of the short case.
 --
 -- That is sound only if the filler changes nothing at the ends: zeros in a sum, or anything along a batch. So the
--- reference is first run with one filler and without, and must give the same bits in float64.
+-- reference is first run with one filler and without, and must give the same bits in float64. A saturated
+-- function would do so by luck, so the same is asked of it on small values.
 
 local adapt = require "opsh.contract.adapt"
 local check = require "opsh.core.check"
@@ -20,7 +21,8 @@ local verdicts = require "opsh.verdict"
 local stretch = {}
 
 local PIECES = 3
----The reference runs on the short case three times while the sweep is planned.
+local SMALL = 2 ^ -4
+---The reference runs on the short case several times while the sweep is planned.
 local MOST_SHORT_COST = require("opsh.search.cost").SECOND / 4
 
 ---@class opsh.Stretch
@@ -107,21 +109,46 @@ local function reference_on(kernel, op, inputs, attrs)
     or require("opsh.op.user").evaluate(call, call.inputs)
 end
 
+---@param input any
+---@return any scaled by a power of two to below SMALL, if it is floating
+local function scaled_down(input)
+  local size = tensors.is_tensor(input) and values.is_float(input) and input:to("float64"):abs():max() or 0
+  return size > 0 and size < math.huge and input * (SMALL * 2 ^ -math.ceil(math.log(size, 2))) or input
+end
+
+---@param subject opsh.Subject
+---@param inputs opsh.Values
+---@param attrs opsh.Attrs
+---@param how opsh.Stretch
+---@return boolean whether its filler changes nothing at the ends
+local function is_neutral(subject, inputs, attrs, how)
+  local expected = reference_on(subject.kernel, subject.op, inputs, attrs)
+  local ok, outputs = pcall(reference_on, subject.kernel, subject.op, lengthened(inputs, how, 1), attrs)
+  for slot, ends in pairs(ok and ends_of(outputs, how, 1) or {}) do
+    -- Copies are for a batch, which every output has.
+    ok = ok and (how.is_zero or how.axes[slot] ~= nil) and check.same_bits(ends, expected[slot])
+  end
+  return ok
+end
+
 ---@param subject opsh.Subject
 ---@param recipe opsh.Recipe
 ---@param how opsh.Stretch its `is_zero` is set
 ---@return boolean
 local function find_filler(subject, recipe, how)
   local inputs, attrs = subject:realize(recipe)
-  local expected = reference_on(subject.kernel, subject.op, assert(inputs), attrs)
+  local small = {}
+  for name, input in pairs(assert(inputs)) do
+    small[name] = scaled_down(input)
+  end
   for _, is_zero in ipairs { false, true } do
     how.is_zero = is_zero
-    local ok, outputs = pcall(reference_on, subject.kernel, subject.op, lengthened(assert(inputs), how, 1), attrs)
-    for slot, ends in pairs(ok and ends_of(outputs, how, 1) or {}) do
-      ok = ok and check.same_bits(ends, expected[slot])
-    end
-    if ok then
-      return true
+    if is_neutral(subject, assert(inputs), attrs, how) then
+      local ok, is_so_when_small = pcall(is_neutral, subject, small, attrs, how)
+      -- Small values may lie outside the domain.
+      if is_so_when_small or not ok then
+        return true
+      end
     end
   end
   return false
