@@ -208,11 +208,11 @@ describe("the bounds of stock operators", function()
   end
 
   it("admit the algorithms in use", function()
-    shell.holds(sweep_kernels "", "\n11 passed, 0 failed")
+    shell.holds(sweep_kernels "", "\n15 passed, 0 failed")
   end)
 
   it("admit no planted fault", function()
-    shell.holds(sweep_kernels "FAULTY=1", "\n0 passed, 11 failed")
+    shell.holds(sweep_kernels "FAULTY=1", "\n0 passed, 15 failed")
   end)
 
   it("hold a kernel to each NaN and infinity that PyTorch gives", function()

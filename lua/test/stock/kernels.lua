@@ -1,7 +1,7 @@
--- Binds kernels.c to stock operators. FAULTY=1 plants the faults, LARGEST keeps the sweeps small, and DTYPE is how the
+-- Binds C kernels to stock operators. FAULTY=1 plants the faults, LARGEST keeps the sweeps small, and DTYPE is how the
 -- tensors are stored; the arithmetic is float32 in any case.
 
-local c = native.load "kernels.c"
+local c = native.load { "kernels.c", "layers.c" }
 local faulty, largest = os.getenv "FAULTY" ~= nil, tonumber(os.getenv "LARGEST" or "")
 local dtype = os.getenv "DTYPE" or "float32"
 
@@ -84,4 +84,38 @@ end)
 
 bind("topk", { shapes = { X = { "N" } } }, function(t, attrs, n)
   c.topk(t.X, t.Out, t.Index, n.N, attrs.k, faulty)
+end)
+
+local function attention_arguments(t, attrs, n)
+  local problem = { heads = n.B * n.H, group = n.H // n.KVHeads, length = n.L, keys = n.S, size = n.D }
+  problem.value_size, problem.causal, problem.scale = n.DV, attrs.causal, attrs.scale ~= 0 and attrs.scale or n.D ^ -0.5
+  return { problem, t.Q, t.K, t.V, t.Mask and t.Mask:broadcast_to { n.B, n.H, n.L, n.S } }
+end
+
+bind("attention", {}, function(t, attrs, n)
+  local problem, q, k, v, mask = table.unpack(attention_arguments(t, attrs, n), 1, 5)
+  c.attention(problem, q, k, v, mask, t.Out, faulty)
+end, function(t, attrs, n)
+  local problem, q, k, v, mask = table.unpack(attention_arguments(t, attrs, n), 1, 5)
+  t.dQ:assign(0)
+  t.dK:assign(0)
+  t.dV:assign(0)
+  c.attention_grad(problem, q, k, v, mask, t.Out, t.dOut, t.dQ, t.dK, t.dV)
+end)
+
+bind("rope", { attrs = { interleaved = true } }, function(t, attrs, n)
+  c.rope(t.X, t.Out, n.B * n.H * n.L, n.L, n.D, attrs.offset, attrs.base, 1, faulty)
+end, function(t, attrs, n)
+  c.rope(t.dOut, t.dX, n.B * n.H * n.L, n.L, n.D, attrs.offset, attrs.base, -1, false)
+end)
+
+bind("resize", { attrs = { align_corners = false } }, function(t, attrs, n)
+  c.resize(t.X, t.Out, n.N * n.C, n.H, n.W, attrs.size, attrs.mode == "bilinear", faulty)
+end, function(t, attrs, n)
+  t.dX:assign(0)
+  c.resize_grad(t.dOut, t.dX, n.N * n.C, n.H, n.W, attrs.size, attrs.mode == "bilinear")
+end)
+
+bind("quantize", {}, function(t, attrs)
+  c.quantize(t.X, t.Out, t.X:numel(), attrs.scale, attrs.zero_point, faulty)
 end)
