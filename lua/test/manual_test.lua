@@ -45,7 +45,7 @@ end
 
 local function follow(path, where)
   local folder <close> = checkout()
-  local examples, named = page "spec/examples/distance.lua" .. page "spec/examples/log_softmax.lua", nil
+  local examples, named = page "spec/examples/rms_norm.lua" .. page "spec/examples/log_softmax.lua", nil
   for prose, language, block in page(path):gmatch "(.-)```(%a+)\n(.-)```" do
     named = prose:match ".*`([%w_]+%.%a+)`:" or named
     if language == "console" then

@@ -1,4 +1,4 @@
--- A user's kernel for a built-in operator. docs/tutorial.md walks through it, with KERNEL=distance_buggy.c.
+-- A user's kernel for a built-in operator. With KERNEL=distance_buggy.c, its sweep fails.
 local lib = native.load(os.getenv "KERNEL" or "distance.c")
 
 local distance = lib:fn [[void distance(const float *x, const float *y, float *sub, float *out,

@@ -1,4 +1,4 @@
-/* Row-wise squared distance and its gradient, with two bugs for the tutorial to find. */
+/* Row-wise squared distance and its gradient, with two bugs for a sweep to find. */
 #include <stdint.h>
 
 void distance(const float *x, const float *y, float *sub, float *out, int64_t rows, int64_t y_rows,
