@@ -29,18 +29,23 @@ local function draw_permutation(g, rank)
   return axes
 end
 
+---One draw leaves an axis as it is at both ends, as kernels often require of the batch and the channels.
 ---@param g opsh.Draw
----@param name string
----@param rank integer
----@return integer[]
-local function draw_counts(g, name, rank)
-  return g:attr(name, function()
-    local counts = {}
-    for i = 1, rank do
-      counts[i] = i == rank and g:size { name = name } or g:int(0, MOST_OUTER_PADDING)
-    end
-    return counts
-  end)
+---@return opsh.Attrs before and after
+local function draw_padding(g)
+  local attrs, rank, is_padded = {}, g:rank("X", 1, MOST_PADDED_RANK), {}
+  for _, name in ipairs { "before", "after" } do
+    attrs[name] = g:attr(name, function()
+      local counts = {}
+      for i = 1, rank do
+        is_padded[i] = is_padded[i] or g:choose { 1, 0 }
+        counts[i] = is_padded[i] * (i == rank and g:size { name = name } or g:int(0, MOST_OUTER_PADDING))
+      end
+      return counts
+    end)
+    rank = #attrs[name]
+  end
+  return attrs
 end
 
 return {
@@ -110,10 +115,9 @@ return {
     end,
     grad = common.GRAD,
     generate = function(g)
-      local before = draw_counts(g, "before", g:rank("X", 1, MOST_PADDED_RANK))
-      local attrs = { before = before, after = draw_counts(g, "after", #before) }
+      local attrs = draw_padding(g)
       attrs.value = g:attr("value", { 0, 1.5, values.DTYPES[g.dtype].has_infinity and -math.huge or -1 })
-      return { X = g:tensor(draw_shape(g, #before), ANY) }, attrs
+      return { X = g:tensor(draw_shape(g, #attrs.before), ANY) }, attrs
     end,
     -- ResNet's stem, TensorFlow's "same" at stride 2, and a causal convolution.
     models = {

@@ -9,6 +9,8 @@ local RSTD = { "Rstd", optional = true, intermediate = true, help = "of each row
 ---A NaN must fill its own row or group, and no other. Methods differ in what they make of an infinity.
 local VALUES = { special = { 0 / 0 } }
 local MOST_RANK = 4
+---Far past any layer. Towards 2^24 a running mean in float32 stops moving, and Welford's method with it.
+local WIDEST_ROW = 1 << 21
 
 ---@param default number
 ---@return table attribute
@@ -134,7 +136,7 @@ return {
     attrs = { eps = eps(1e-5) },
     dtypes = common.FLOATS,
     shapes = { X = { "...", "N" }, Weight = { "N" }, Bias = { "N" } },
-    sizes = { N = { min = 1 } },
+    sizes = { N = { min = 1, max = WIDEST_ROW } },
     values = { X = VALUES },
     infer = infer_rows,
     reference = function(t, attrs)
