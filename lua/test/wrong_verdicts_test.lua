@@ -98,6 +98,25 @@ describe("a derived bound", function()
     expect(1, { "bfloat16 Out is truncated" }, narrowing(truncating))
   end)
 
+  it("does not take copies of one value that was rounded down for truncation", function()
+    local exact = full({ 64 }, 1 + 2 ^ -9)
+    local expectation = { value = exact, tolerance = { bound = exact }, bias = 0 }
+    assert.is_nil(require("opsh.verdict.bias").measure(exact:to "bfloat16", expectation).truncated)
+  end)
+
+  it("lets a kernel store each product of a stack before it adds them up for a gradient", function()
+    local text = [[
+      kernel "matmul" { name = "mine", dtypes = { "float16" }, run = function(t) return t.A:matmul(t.B) end }
+      kernel "matmul_grad" {
+        name = "mine", wrt = "A",
+        run = function(t) return t.dOut:matmul(t.B:transpose()):sum(0) end,
+      }
+      spec "matmul"
+      gradient "stack" { inputs = { A = randn({ 6, 6 }, "float16"), B = randn({ 2, 6, 1 }, "float16") } }
+    ]]
+    expect(0, { "1 passed" }, run(text))
+  end)
+
   it("allows for the rounding of a constant", function()
     local case = on("forward", 'tensor({ 0.4851, 3 }, "float32")')
     expect(0, {}, check { reference = "return t.X - 0.485", case = case })

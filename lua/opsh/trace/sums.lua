@@ -239,7 +239,12 @@ local function multiply_matrices(a, b)
   local function adjoint(g, operand)
     local gradient = operand == 1 and multiply_matrices(g, moves.transpose(b))
       or multiply_matrices(moves.transpose(a), g)
-    return sums.reduce_to(gradient, (operand == 1 and a or b).shape)
+    local factor, precision = operand == 1 and a or b, nodes.state.precision
+    if gradient.numel > factor.numel then
+      -- A kernel may store each matrix of the stack before it adds them up.
+      gradient = elementwise.widen(gradient, precision.arithmetic, precision.underflow)
+    end
+    return sums.reduce_to(gradient, factor.shape)
   end
   local product = nodes.computed({ a, b, adjoint = adjoint, terms = math.max(length, 1) }, value, radii)
   nodes.state.longest_sum = math.max(nodes.state.longest_sum or 1, length)

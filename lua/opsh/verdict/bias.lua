@@ -3,6 +3,7 @@
 -- rounded away from zero.
 
 local fields = require "opsh.fields"
+local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 local verdicts = require "opsh.verdict"
 
@@ -29,10 +30,13 @@ local function share_truncated(got, expected)
   local size = expected:to("float64"):abs()
   local spacing = 2 ^ (size:maximum(info.tiny):log() / math.log(2)):floor() * (2 * info.unit)
   local steps = size / spacing
-  local is_between = (steps - steps:round()):abs():gt(NEAR_A_NUMBER):to "int64"
-  local count = is_between:sum()
-  return count >= LEAST_ELEMENTS and (is_between * got:to("float64"):abs():eq(steps:floor() * spacing)):sum() / count
-    or nil
+  local is_between = (steps - steps:round()):abs():gt(NEAR_A_NUMBER)
+  local is_truncated = got:to("float64"):abs():eq(steps:floor() * spacing)
+  -- Equal values round alike, as the copies in a mean's gradient do, so they count once.
+  local sorted, order = tensors.where(is_between, size, 0):reshape(-1):sort()
+  local is_new = sorted:gt(sorted:pad({ 1 }, { -1 }))
+  local count = is_new:sum()
+  return count >= LEAST_ELEMENTS and (is_new & is_truncated:reshape(-1):take(0, order)):sum() / count or nil
 end
 
 ---@param got opsh.Tensor
