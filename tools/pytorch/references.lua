@@ -1,7 +1,11 @@
 -- Each function of references.py is a reference. Run in float32, it is also a sound kernel.
 
 local py = python.load("references.py", { torch = true })
-local oracles, traced = require "opsh.oracle", require "opsh.oracle.traced"
+local generated = require "opsh.check.generated"
+local oracles = require "opsh.oracle"
+local registry = require "opsh.op.registry"
+local traced = require "opsh.oracle.traced"
+local verdicts = require "opsh.verdict"
 
 local NAMES = "rms_norm norms activations rope attention layers moves recurrence statistics routing losses "
   .. "own_backward own_detach opaque_branch opaque_list opaque_operation"
@@ -19,8 +23,12 @@ for name in NAMES:gmatch "%S+" do
 
   local inputs = { X = randn({ 2, 4, 6, 6 }, "float32"), W = randn({ 6 }, "float32") }
   spec(op.name)
-  gradient "passes in float32" { inputs = inputs }
-  test "is traced if it can be, and tells a wrong result"(function()
+  test "passes a sound kernel and its gradient"(function()
+    local settings = { seed = name, has_gradient = true }
+    local verdict, _, backward = generated.check(registry.kernel(op, "torch"), op:plan(inputs, {}), settings)
+    assert(backward == "passed" and #verdicts.unproven(verdict) == 0, table.concat(verdict.lines or {}, "\n"))
+  end)
+  test "is traced if it can be, and has narrow bounds"(function()
     local oracle = oracles.consult(op:plan(inputs, {}), { name = "any" })
     assert((oracle.provider == traced) == not name:find "^opaque")
     local expected = oracle.expectations.Out

@@ -4,7 +4,6 @@
 
 local stock = require("opsh.op.registry").stock
 local tensors = require "opsh.core.tensor"
-local values = require "opsh.values"
 
 ---@type table<string, fun(a: table, shape: integer[]): ...>
 local aten = {}
@@ -192,10 +191,8 @@ end
 
 function aten.native_layer_norm(a)
   local length = require("opsh.trace.node").count(a.normalized_shape)
-  local flat = values.map_all({ Weight = a.weight, Bias = a.bias }, function(parameter)
-    return parameter:reshape { length }
-  end)
-  return stock.layer_norm { X = a.input:reshape { -1, length }, Weight = flat.Weight, Bias = flat.Bias, eps = a.eps }
+  local weight, bias = a.weight and a.weight:reshape { length }, a.bias and a.bias:reshape { length }
+  return stock.layer_norm { X = a.input:reshape { -1, length }, Weight = weight, Bias = bias, eps = a.eps }
 end
 
 function aten.native_group_norm(a)
@@ -232,8 +229,15 @@ local function pooling(a)
   }
 end
 
-function aten.max_pool2d_with_indices(a)
-  return stock.max_pool2d(pooling(a))
+---Rounding may change which element wins, but hardly the maximum, so that is not taken through its index.
+function aten.max_pool2d_with_indices(a, shape)
+  local pool = pooling(a)
+  local x = pool.X:pad({ 0, 0, table.unpack(pool.padding) }, { 0, 0, table.unpack(pool.padding) }, -math.huge)
+  x = a.ceil_mode and x:pad({ 0, 0, 0, 0 }, { 0, 0, table.unpack(pool.stride) }, -math.huge) or x
+  for i = 1, 2 do
+    x = x:unfold(i + 1, pool.size[i], pool.stride[i], pool.dilation[i]):slice(i + 1, 0, shape[#shape - 2 + i])
+  end
+  return x:max { 4, 5 }
 end
 
 function aten.avg_pool2d(a)

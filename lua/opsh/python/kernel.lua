@@ -12,6 +12,9 @@ local kernels = {}
 
 local INHERITED = { "name", "compute", "accumulator", "rounds", "normwise", "deterministic" }
 
+---@type table<opsh.Kernel, opsh.PythonFunction>
+local function_of = setmetatable({}, { __mode = "k" })
+
 ---Brings back what the function wrote to its outputs' memory. All else must be as it was.
 ---@param interpreter opsh.Interpreter
 ---@param call opsh.PythonCall
@@ -80,6 +83,24 @@ local function gradient_buffers(kernel, gradient)
   return found
 end
 
+---Where several results are right, as among ties, the expected gradient belongs to the reference's. Autograd's belongs
+---to the function's own, so it can be judged only where the two are the same.
+---@param callee opsh.PythonFunction
+---@param bound table
+---@param op opsh.Operator
+---@return fun(t: opsh.Values, attrs: opsh.Attrs): boolean
+local function chooses_alike(callee, bound, op)
+  return function(t, attrs)
+    local results = callee.interpreter:call(functions.fill(bound, t, attrs)).outputs
+    for i, name in ipairs(fields.names(op.outputs)) do
+      if op.rules.accepts[name] and t[name] and results[i] and not results[i]:eq(t[name]):all() then
+        return false
+      end
+    end
+    return true
+  end
+end
+
 ---@param callee opsh.PythonFunction
 ---@param bound table
 ---@param kernel opsh.Kernel
@@ -93,6 +114,7 @@ local function define_gradient(callee, bound, kernel, gradient)
   for _, buffer in pairs(kernel.buffers or {}) do
     may_change = may_change or buffer.updates ~= nil
   end
+  definition.supports = assert(gradient.forward).rules.accepts and chooses_alike(callee, bound, gradient.forward)
   local advice = '\nIf it has no gradient, say so: kernel "%s" { name = "%s", run = py.%s, skip = "why" }'
   advice = advice:format(gradient.name, kernel.name, callee.name)
   function definition.run(t, attrs)
@@ -112,6 +134,14 @@ end
 ---@return table? definition of its gradient kernel
 function kernels.adapt(callee, op, kernel)
   local outputs, gradient = fields.names(op.outputs), registry.gradient(op)
+  local forward = op.forward and registry.kernel(op.forward, kernel.name)
+  if forward and function_of[forward] == callee and callee.interpreter.is_torch then
+    local bound = callee:bind(functions.names_of(op.forward), fields.names(op.forward.outputs))
+    local derived = define_gradient(callee, bound, forward, op)
+    kernel.run, kernel.supports, kernel.is_derived = derived.run, kernel.supports or derived.supports, true
+    return nil
+  end
+  function_of[kernel] = callee
   local bound = callee:bind(kernel.skip and fields.names(callee.parameters) or functions.names_of(op), outputs)
   function kernel.run(t, attrs)
     local results = run(callee, op, functions.fill(bound, t, attrs), t)
