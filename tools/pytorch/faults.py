@@ -1,0 +1,125 @@
+"""What the sweeps of stock.lua find in PyTorch 2.10's CPU kernels, in plain Python.
+
+Each function returns PyTorch's result and the right one. stock.lua narrows a kernel's contract only for one of these.
+"""
+
+import math
+from typing import Any, Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+HALVES = (torch.bfloat16, torch.float16)
+# Ones that are added in half width stop at 256 or 2048.
+MANY = 4096
+FAULTS: list[tuple[Callable[[torch.dtype], tuple[Any, Any]], tuple[torch.dtype, ...]]] = []
+
+
+def fault(*dtypes: torch.dtype) -> Callable[[Any], None]:
+    return lambda function: FAULTS.append((function, dtypes))
+
+
+def gradient(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    out = function(x.requires_grad_())
+    return torch.autograd.grad(out, x, torch.ones_like(out))[0]
+
+
+# Wrong results
+
+
+@fault(torch.float32)
+def group_norm_gradient_raises_with_a_bias_and_no_weight(dtype: torch.dtype) -> tuple[Any, Any]:
+    try:
+        return (
+            gradient(lambda bias: F.group_norm(torch.ones(2, 1, 3).requires_grad_(), 1, None, bias), torch.ones(1)),
+            6,
+        )
+    except RuntimeError as error:
+        return str(error), 6
+
+
+@fault(torch.float32, torch.bfloat16)
+def gelu_of_infinity_is_nan(dtype: torch.dtype) -> tuple[Any, Any]:
+    return F.gelu(torch.tensor([math.inf, 1], dtype=dtype))[0], math.inf
+
+
+@fault(torch.float32)
+def quantize_wraps_a_large_negative_number(dtype: torch.dtype) -> tuple[Any, Any]:
+    return torch.quantize_per_tensor(torch.tensor([-3e9]), 1.0, -128, torch.qint8).int_repr(), -128
+
+
+@fault(torch.bfloat16)
+def convolution_reads_between_its_taps(dtype: torch.dtype) -> tuple[Any, Any]:
+    x = torch.tensor([[[1, math.inf, 1]]], dtype=dtype)
+    return F.conv1d(x, torch.ones(1, 1, 2, dtype=dtype), dilation=2), 2
+
+
+# Sums in half width
+
+
+@fault(*HALVES)
+def layer_norm_gradient_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
+    x, weight = torch.ones(MANY, 1, dtype=dtype), torch.ones(1, dtype=dtype)
+    return gradient(lambda bias: F.layer_norm(x, [1], weight, bias), weight.clone()), MANY
+
+
+@fault(*HALVES)
+def embedding_gradient_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
+    index = torch.zeros(MANY, dtype=torch.int64)
+    return gradient(lambda weight: F.embedding(index, weight), torch.ones(1, 1, dtype=dtype)), MANY
+
+
+@fault(*HALVES)
+def max_pool_gradient_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
+    x = torch.zeros(1, 1, 127, 127, dtype=dtype)
+    x[0, 0, 63, 63] = 1
+    return gradient(lambda x: F.max_pool2d(x, 64, 1), x)[0, 0, 63, 63], MANY
+
+
+@fault(*HALVES)
+def avg_pool_gradient_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
+    return gradient(lambda x: F.avg_pool2d(x, 64, 1), torch.ones(1, 1, 127, 127, dtype=dtype))[0, 0, 63, 63], 1
+
+
+@fault(torch.float16)
+def convolution_gradient_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
+    weight, x = torch.ones(1, 1, 64, 64, dtype=dtype), torch.ones(1, 1, 127, 127, dtype=dtype)
+    return gradient(lambda x: F.conv2d(x, weight), x)[0, 0, 63, 63], MANY
+
+
+@fault(*HALVES)
+def transposed_convolution_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
+    ones = torch.ones(1, 1, 64, 64, dtype=dtype)
+    return F.conv_transpose2d(ones, ones, dilation=(1, 2), output_padding=(0, 1))[0, 0, 63, 126], MANY
+
+
+# Steps that overflow float16, where the result does not
+
+
+@fault(torch.float16)
+def cross_entropy_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return F.cross_entropy(torch.tensor([[-4e4, 4e4], [4e4, 0]], dtype=dtype), torch.tensor([0, 0])), 4e4
+
+
+@fault(torch.float16)
+def pow_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return gradient(lambda x: x ** torch.tensor([-3], dtype=dtype) / 16, torch.tensor([1 / 16], dtype=dtype)), -12288
+
+
+@fault(torch.float16)
+def div_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return gradient(lambda y: torch.tensor([2, -2], dtype=dtype) / y, torch.tensor([1 / 256], dtype=dtype)), 0
+
+
+@fault(torch.float16)
+def mul_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return gradient(lambda y: torch.tensor([4e4, -4e4], dtype=dtype) * y * 2, torch.tensor([0.5], dtype=dtype)), 0
+
+
+torch.set_num_threads(1)
+for function, dtypes in FAULTS:
+    for dtype in dtypes:
+        got, right = function(dtype)
+        got = got.item() if isinstance(got, Tensor) else got
+        print(f"{'not seen' if got == right else 'confirmed'}: {function.__name__}, {dtype}: {got}, for {right}")

@@ -1,0 +1,56 @@
+-- Sweeps PyTorch's CPU kernels against the stock operators. Each dtype is a kernel, named after it.
+-- $OPERATORS may list some of them.
+
+local fields = require "opsh.fields"
+local stock = require "opsh.stock"
+
+local py = python.load("kernels.py", { torch = true })
+
+local DTYPES = { "float32", "bfloat16", "float16", "float64" }
+local OTHER_DTYPES =
+  { matmul_integer = { "uint8" }, dequantize = { "float32" }, quantize = { table.unpack(DTYPES, 1, 3) } }
+
+-- Where PyTorch falls short of the default contract, by operator and dtype. faults.py shows each without opsh.
+local ADDS_IN_HALF = { bfloat16 = { accumulator = "bfloat16" }, float16 = { accumulator = "float16" } }
+local STEPS_IN_HALF = { float16 = { compute = "float16" } }
+local NO_SPECIALS = { values = { X = { special = false } } }
+local HAS_WEIGHT = {
+  supports = function(t)
+    return t.Weight ~= nil or t.Bias == nil
+  end,
+}
+local CONTRACTS = {
+  avg_pool2d_grad = ADDS_IN_HALF,
+  conv1d = { bfloat16 = NO_SPECIALS },
+  conv1d_grad = { float16 = ADDS_IN_HALF.float16 },
+  conv2d = { bfloat16 = NO_SPECIALS },
+  conv2d_grad = { float16 = ADDS_IN_HALF.float16 },
+  conv_transpose2d = ADDS_IN_HALF,
+  cross_entropy = STEPS_IN_HALF,
+  div_grad = STEPS_IN_HALF,
+  embedding_grad = ADDS_IN_HALF,
+  gelu = { float32 = NO_SPECIALS, bfloat16 = NO_SPECIALS },
+  group_norm_grad = { all = HAS_WEIGHT },
+  layer_norm_grad = ADDS_IN_HALF,
+  max_pool2d_grad = ADDS_IN_HALF,
+  mul_grad = STEPS_IN_HALF,
+  pow_grad = STEPS_IN_HALF,
+  quantize = { all = { values = { X = { min = -1e7, special = false } } } },
+  swiglu_grad = STEPS_IN_HALF,
+}
+
+local function contract_of(name, dtype)
+  return CONTRACTS[name] and (CONTRACTS[name][dtype] or CONTRACTS[name].all)
+end
+
+for name in (os.getenv "OPERATORS" or table.concat(fields.sorted_keys(stock.family_of), " ")):gmatch "%S+" do
+  spec(name)
+  for _, dtype in ipairs(OTHER_DTYPES[name] or DTYPES) do
+    local own = { name = dtype, dtypes = { dtype }, run = py[name] }
+    kernel(name)(fields.merge(own, contract_of(name, dtype)))
+    if contract_of(name .. "_grad", dtype) then
+      kernel(name .. "_grad")(fields.merge(own, contract_of(name .. "_grad", dtype)))
+    end
+    sweep(dtype) { kernel = dtype }
+  end
+end
