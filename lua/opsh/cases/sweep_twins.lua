@@ -19,6 +19,8 @@ local twins = {}
 local TRACING_BUDGET, CHECKING_BUDGET = 1.3 * costs.SECOND, 2 * costs.SECOND
 ---What the cases would cost to check. Under the sanitizers they are only run, which takes about a third of that.
 local SEED_BUDGET, SANITIZED_SMALL_BUDGET, SANITIZED_LARGE_BUDGET = 0.5 * costs.SECOND, costs.SECOND, costs.SECOND
+---A kernel that allocates for each row is many times slower under AddressSanitizer.
+local MOST_SANITIZED_ELEMENTS = 1 << 24
 local MOST_SEED_EXAMPLES, LONGEST_SEED_EXAMPLE = 300, 70
 
 ---@param agenda opsh.Agenda
@@ -164,7 +166,7 @@ local function list_sanitized(agenda, spaces)
       for _, name in ipairs(fields.sorted_keys(recipe.draws)) do
         key[#key + 1] = tostring(recipe.draws[name])
       end
-      if not seen[table.concat(key, " ")] then
+      if not seen[table.concat(key, " ")] and (recipe.elements or 0) <= subject.effort * MOST_SANITIZED_ELEMENTS then
         seen[table.concat(key, " ")] = true
         own:add { recipe }
       end
