@@ -117,6 +117,17 @@ describe("a derived bound", function()
     expect(0, { "1 passed" }, run(text))
   end)
 
+  it("lets a gradient of 0 meet slopes whose product overflows", function()
+    local text = [[
+      spec "rsqrt_grad"
+      local x, out = tensor({ 2 ^ -120, 4 }, "float32"), tensor({ 2 ^ 60, 0.5 }, "float32")
+      local call = ops.rsqrt_grad:plan({ X = x, Out = out, dOut = tensor({ 0, 0 }, "float32") }, {})
+      local bound = require("opsh.oracle").consult(call, { name = "mine" }).expectations.dX.tolerance.bound
+      test "bounds" (function() return bound:get(0) == math.huge and bound:get(1) < 1e-30 end)
+    ]]
+    expect(0, { "1 passed" }, run(text))
+  end)
+
   it("allows for the rounding of a constant", function()
     local case = on("forward", 'tensor({ 0.4851, 3 }, "float32")')
     expect(0, {}, check { reference = "return t.X - 0.485", case = case })

@@ -165,20 +165,21 @@ static double rare_radius(Rule rule, const Rounding *rounding, Ball a, Ball b, B
     return out.radius;
 }
 
-/* In a gradient, a branch that was not taken contributes 0 whatever its slope. */
-static bool is_masked_out(const Step *step, const Rounding *rounding, Ball a, Ball b)
+/* In a gradient, a branch that was not taken contributes 0 whatever its slope. Any other 0 may meet the
+ * product of all its slopes, whose size is `peak`. */
+static bool is_masked_out(const Step *step, const Rounding *rounding, Ball a, Ball b, double peak)
 {
     if (!is_product(step->rule) || step->p <= 0 || a.value != 0 || a.radius != 0) return false;
     double most =
         step->rule == RULE_DIVIDE ? 1 / fmax(fabs(b.value) - b.radius, 0) : fabs(b.value) + b.radius;
-    return step->p == 1 || most <= rounding->largest;
+    return step->p == 1 || fmax(most, peak) <= rounding->largest;
 }
 
 static void settle(const Step *step, const Rounding *rounding, const Register *const *in, Register *out,
                    int i)
 {
     Ball a = {in[0]->value[i], in[0]->radius[i]}, b = {in[1]->value[i], in[1]->radius[i]};
-    if (is_masked_out(step, rounding, a, b)) {
+    if (is_masked_out(step, rounding, a, b, out->peak[i])) {
         out->value[i] = out->radius[i] = 0;
         out->peak[i] = 1;
         return;

@@ -108,6 +108,11 @@ def pow_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
 
 
 @fault(torch.float16)
+def rsqrt_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return gradient(lambda x: x.rsqrt() / 16, torch.tensor([2**-12], dtype=dtype)), -8192
+
+
+@fault(torch.float16)
 def div_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
     return gradient(lambda y: torch.tensor([2, -2], dtype=dtype) / y, torch.tensor([1 / 256], dtype=dtype)), 0
 

@@ -36,6 +36,7 @@ local CONTRACTS = {
   mul_grad = STEPS_IN_HALF,
   pow_grad = STEPS_IN_HALF,
   quantize = { all = { values = { X = { min = -1e7, special = false } } } },
+  rsqrt_grad = STEPS_IN_HALF,
   swiglu_grad = STEPS_IN_HALF,
 }
 
