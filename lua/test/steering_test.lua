@@ -155,3 +155,27 @@ describe("a sweep's fields", function()
     expect(1, { "kernel 'old'" }, specs.run(LINEAR .. text:format(3.1, "tolerance = { rtol = 1e-3 }")))
   end)
 end)
+
+describe("the sizes that a sweep finds for a kernel", function()
+  local function range_of(op_name, contract, key)
+    local kernel = require("opsh.fields").merge(contract, { name = "narrow" })
+    local domain = require("opsh.op.domain").of(ops[op_name], kernel)
+    local space = require("opsh.search.space").new(ops[op_name], "float32", { domain })
+    space:survey()
+    return space.ranges[key]
+  end
+
+  it("start at the least of any window", function()
+    local range = range_of("max_pool2d", { attrs = { padding = { 1, 1 } }, sizes = { H = { multiple = 2 } } }, "H")
+    assert.same({ 2, 2 }, { range.low, range.step })
+  end)
+
+  it("stay open where two must be equal, though only one may be 0", function()
+    local shape = { "B", "H", "L", "D" }
+    assert(range_of("attention", { shapes = { Q = shape, K = shape, V = shape } }, "L").high > 1 << 24)
+  end)
+
+  it("stay short if all are likely ones", function()
+    assert.equal(33, range_of("conv2d", {}, "KH").high)
+  end)
+end)

@@ -106,7 +106,7 @@ local function move(space, sketch, drawn, misfit, wish)
   end
 end
 
----The draws in the order in which they are tried: the one that worked before, free ones, pinned ones.
+---The draws in the order in which they are tried: free ones, then pinned ones, and of each the one that worked before.
 ---@param sketch opsh.Sketch
 ---@param pins table<string, integer>
 ---@param favourite? string
@@ -114,11 +114,8 @@ end
 local function by_preference(sketch, pins, favourite)
   local free, pinned = {}, {}
   for _, drawn in ipairs(sketch.drawn) do
-    if drawn.key == favourite then
-      table.insert(free, 1, drawn)
-    else
-      table.insert(pins[drawn.key] and pinned or free, drawn)
-    end
+    local list = pins[drawn.key] and pinned or free
+    table.insert(list, drawn.key == favourite and 1 or #list + 1, drawn)
   end
   return table.move(pinned, 1, #pinned, #free + 1, free)
 end

@@ -96,22 +96,27 @@ end
 ---@param space opsh.Space
 ---@param range opsh.Range changed
 local function narrow(space, range)
-  ---The value that repair left, and whether that is other than what the generator alone would have made of the wish.
+  ---The value that repair left, and how far that is above what the generator alone would have made of the wish.
   local function granted(value)
     local sketch = probe(space, range, value)
     local drawn = sketch and steer.find(sketch, range.key)
-    return drawn and drawn.value or 0, drawn and drawn.value ~= draw.snap(drawn, value)
+    return drawn and drawn.value or 0, drawn and drawn.value - draw.snap(drawn, value) or 0
   end
   local step = 0
   for _, value in ipairs(STEP_PROBES) do
     step = common_divisor(step, (granted(value)))
   end
-  local least, is_raised = granted(0)
-  range.low = is_raised and least or range.low
+  -- The generator's own least may depend on its choices, as a side does on its window. Rounding that up shows no limit.
+  local least, rise = granted(0)
+  if rise >= math.max(step, 1) then
+    range.low = least
+  elseif step > range.step then
+    range.low = math.min((range.low + step - 1) // step * step, least)
+  end
   -- Without stand-ins, a far size could take any amount of memory.
   if (space.level or 1) == 1 then
-    local greatest, is_moved = granted(FAR)
-    range.high = is_moved and greatest < FAR // 2 and math.max(greatest, range.low) or range.high
+    local greatest, excess = granted(FAR)
+    range.high = excess ~= 0 and greatest < FAR // 2 and math.max(greatest, range.low) or range.high
   end
   range.step = step > range.step and range.low < range.high and step or range.step
 end
