@@ -28,6 +28,7 @@ local RARE_SEEDS = {
   196975,
   234521,
   294748,
+  324700,
 }
 
 local program

@@ -95,6 +95,24 @@ describe("the bound of a sum", function()
     expect(1, {}, check { shapes = SUM.shapes, reference = SUM.reference, kernel = lossy, case = case })
   end)
 
+  it("lets a running mean drift over a million zeros, and not lose a term", function()
+    local spec = [[
+      local c = native.load "k.c"
+      kernel "mean" { name = "mine", run = function(t) c.mean(t.X, t.Out, t.X:numel() - %d) end }
+      spec "mean"
+      local x = zeros({ (1 << 20) + 37 }, "float32")
+      x:set(0, 3)
+      x:set(x:numel() - 1, 1)
+      forward "sparse" { inputs = { X = x } }
+    ]]
+    local source = [[void mean(const float *x, float *m, long n) {
+      *m = 0;
+      for (long i = 0; i < n; i++) *m += (x[i] - *m) / (float)(i + 1);
+    }]]
+    expect(0, {}, specs.run(spec:format(0), { ["k.c"] = source }))
+    expect(1, {}, specs.run(spec:format(1), { ["k.c"] = source }))
+  end)
+
   it("is not taken for a weak one where its terms happen to cancel", function()
     local case = on("{ 0.3, 0.7, 0.9 }", "{ 0.7, -0.3, 1e-9 }")
     expect(0, {}, check { shapes = SUM.shapes, reference = SUM.reference, kernel = SUM.reference, case = case })

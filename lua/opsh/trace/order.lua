@@ -59,8 +59,11 @@ local function shares_of(x, top, axis)
     local is_open = contenders(x, top)
     is_open = is_open & is_open:sum(axis, true):gt(1)
     radii = is_open:any() and tensors.where(is_open, shares:maximum(1 - shares), 0) or nil
-    radii = radii and top.radius and tensors.where(top.radius:eq(math.huge), math.huge, radii) or radii
     nodes.state.has_kinks = nodes.state.has_kinks or radii ~= nil
+  end
+  local is_lost = top.radius and top.radius:eq(math.huge)
+  if is_lost and is_lost:any() then
+    radii = tensors.where(is_lost, math.huge, radii or tensors.zeros(x.shape))
   end
   return nodes.computed({ varies = x.varies, is_guessed = x.is_guessed }, shares, radii)
 end

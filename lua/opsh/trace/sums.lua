@@ -10,6 +10,8 @@ local sums = {}
 
 ---A running mean rounds at a term of 0 too. Those roundings add like a random walk, of this many deviations.
 local RUNNING_DEVIATIONS = 4
+---Once its steps are only a few ulps, many in a row round alike. Up to this share of them may do so.
+local MOST_RUNNING_DRIFT = 1 / 6
 ---In a matrix product, this many multiplications cost as much as one elementwise step.
 local MULTIPLICATIONS_PER_STEP = 32
 
@@ -103,7 +105,8 @@ end
 ---@return opsh.Node
 local function mean_along(x, axis)
   local count = x.shape[axis + 1]
-  local sum = sum_along(x, axis, count > 1 and RUNNING_DEVIATIONS * math.sqrt(count) or 0)
+  local drift = count * math.min(count * nodes.state.precision.sum_unit / 2, MOST_RUNNING_DRIFT)
+  local sum = sum_along(x, axis, count > 1 and RUNNING_DEVIATIONS * math.sqrt(count) + drift or 0)
   local divisor = nodes.new({ rule = "load", p = count, lowest = count }, {})
   return elementwise.divide(sum, divisor)
 end
