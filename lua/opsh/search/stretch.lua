@@ -212,7 +212,8 @@ function stretch.plan(subject, space, wish)
     style = floats.INTEGERS,
     special = false,
   })
-  if subject.against or not (short and steer.fits(short)) then
+  -- Where several answers are right, a kernel's may lie in the filler though the reference's does not.
+  if subject.against or subject.op:get_rules().accepts or not (short and steer.fits(short)) then
     return nil
   end
   if short.cost > MOST_SHORT_COST * subject.effort then
