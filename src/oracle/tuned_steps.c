@@ -172,7 +172,7 @@ static bool is_masked_out(const Step *step, const Rounding *rounding, Ball a, Ba
     if (!is_product(step->rule) || step->p <= 0 || a.value != 0 || a.radius != 0) return false;
     double most =
         step->rule == RULE_DIVIDE ? 1 / fmax(fabs(b.value) - b.radius, 0) : fabs(b.value) + b.radius;
-    return step->p == 1 || fmax(most, peak) <= rounding->largest;
+    return step->p == 1 || (most <= rounding->largest && peak <= rounding->largest);
 }
 
 static void settle(const Step *step, const Rounding *rounding, const Register *const *in, Register *out,
