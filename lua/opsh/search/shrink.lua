@@ -13,6 +13,7 @@ local shrink = {}
 
 ---Larger tensors are saved to a file and not read, so plainer values would not help.
 local MOST_SIMPLIFIED = 4096
+local FACTORS = { 2, 3, 5, 7 }
 
 ---@class opsh.Shrinking
 ---@field space opsh.Space
@@ -110,6 +111,13 @@ local function lower(state, drawn)
       has_shrunk = true
     end
     length = length // 2
+  end
+  -- A path for the multiples of some other number is only kept by a divisor.
+  for _, factor in ipairs(drawn.kind == "size" and FACTORS or {}) do
+    local value = state.sketch.recipe.draws[key]
+    if value and value % factor == 0 and try_draw(state, key, value // factor) then
+      has_shrunk = true
+    end
   end
   return has_shrunk
 end
