@@ -124,8 +124,12 @@ describe("a derived bound", function()
       local call = ops.rsqrt_grad:plan({ X = x, Out = out, dOut = tensor({ 0, 0 }, "float32") }, {})
       local bound = require("opsh.oracle").consult(call, { name = "mine" }).expectations.dX.tolerance.bound
       test "bounds" (function() return bound:get(0) == math.huge and bound:get(1) < 1e-30 end)
+      local minus, one = tensor({ -1 }, "float32"), tensor({ 1 }, "float32")
+      local power = ops.pow_grad:plan({ X = minus, Y = one, Out = minus, dOut = one * 0 }, {})
+      local expected = require("opsh.oracle").consult(power, { name = "mine" }).expectations.dY
+      test "or a slope of NaN" (function() return expected.tolerance.bound:get(0) == math.huge end)
     ]]
-    expect(0, { "1 passed" }, run(text))
+    expect(0, { "2 passed" }, run(text))
   end)
 
   it("allows for the rounding of a constant", function()
