@@ -5,7 +5,7 @@
 local stock = require("opsh.op.registry").stock
 local tensors = require "opsh.core.tensor"
 
----@type table<string, fun(a: table, shape: integer[]): ...>
+---@type table<string, function>
 local aten = {}
 
 local where = tensors.where
@@ -60,8 +60,8 @@ local FORMULAS = {
   log2 = function(a) return a.self:log() / math.log(2) end,
   log10 = function(a) return a.self:log() / math.log(10) end,
   tan = function(a) return a.self:sin() / a.self:cos() end,
-  cosh = function(a) return (a.self:exp() + (-a.self):exp()) / 2 end,
-  sinh = function(a) return (a.self:exp() - (-a.self):exp()) / 2 end,
+  cosh = function(a) return (a.self:exp() + a.self.exp(-a.self)) / 2 end,
+  sinh = function(a) return (a.self:exp() - a.self.exp(-a.self)) / 2 end,
   clamp = function(a) return a.self:clamp(a.min, a.max) end,
   clamp_min = function(a) return a.self:maximum(a.min) end,
   clamp_max = function(a) return a.self:minimum(a.max) end,

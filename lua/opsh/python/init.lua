@@ -48,7 +48,7 @@ local function open(path, is_torch)
 end
 
 ---@param path string
----@param options? opsh.PythonOptions
+---@param options? { torch?: boolean }
 ---@return table<string, function>
 function python.load(path, options)
   if type(path) ~= "string" then

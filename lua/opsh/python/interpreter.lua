@@ -50,7 +50,7 @@ Interpreter.__index = Interpreter
 ---@field is_reference? boolean
 ---@field known? string[] the operations that may be recorded, if a recording is wanted
 
----JSON as Python reads it: floats are exact, stay floats, and need not be finite.
+---JSON as Python reads it: floats are exact in any rounding mode, stay floats, and need not be finite.
 ---@param value any
 ---@return string
 local function encode(value)
@@ -61,7 +61,7 @@ local function encode(value)
     end
     return (is_list and "[%s]" or "{%s}"):format(table.concat(items, ","))
   elseif math.type(value) == "float" then
-    return NUMBER_NAMES[tostring(value)] or ("%.16e"):format(value)
+    return NUMBER_NAMES[tostring(value)] or ("%.19e"):format(value)
   elseif type(value) == "string" then
     return '"'
       .. value:gsub('[%c"\\]', function(character)
@@ -208,7 +208,9 @@ function Interpreter:call(call)
     outputs[i] = place.dtype and self:fetch(place) or place.number
   end
   for _, step in ipairs(reply.program and reply.program.steps or {}) do
-    step.arguments.value = step.op == "constant" and self:fetch(step.arguments.value) or step.arguments.value
+    if step.op == "constant" then
+      step.arguments.value = self:fetch(step.arguments.place)
+    end
   end
   return { outputs = outputs, shared = shared, program = reply.program }
 end

@@ -57,23 +57,36 @@ local function recording_key(call)
   return table.concat(parts, "\0")
 end
 
----@param callee opsh.PythonFunction
 ---@param call opsh.PythonCall on stand-ins
----@return opsh.PythonResult
-local function call_and_record(callee, call)
-  local plain = fields.merge(call, { values = {} })
+---@return opsh.PythonCall
+local function on_plain_tensors(call)
+  local plain = fields.merge(call, { values = fields.merge(call.values) })
   for name, value in pairs(call.values) do
     local node = operands.traced(value)
-    assert(not node or nodes.is_float(node), "rounding could change these integers")
-    plain.values[name] = node and operands.plain(node) or value
-    plain.values[name] = type(value) == "userdata" and values.widen(plain.values[name]) or value
+    if node then
+      assert(nodes.is_float(node), "rounding could change these integers")
+      plain.values[name] = nodes.reals(node)
+    end
   end
-  local key, last = recording_key(plain), callee.last_recording
-  plain.known = not (last and last.key == key) and replay.KNOWN or nil
-  local result = callee.interpreter:call(plain)
-  callee.last_recording = plain.known and { key = key, program = result.program } or last
-  result.program = callee.last_recording.program
-  return result
+  return plain
+end
+
+---@param callee opsh.PythonFunction
+---@param call opsh.PythonCall on stand-ins
+---@param needs_outputs? boolean
+---@return { program: opsh.Program, outputs: table? }
+local function record(callee, call, needs_outputs)
+  local plain, last = on_plain_tensors(call), callee.last_recording
+  local key, result = recording_key(plain), {}
+  if not (last and last.key == key) then
+    result = callee.interpreter:call(fields.merge(plain, { known = replay.KNOWN }))
+    callee.last_recording = { key = key, program = result.program }
+  end
+  local program = assert(callee.last_recording.program, "an operation cannot be recorded")
+  return {
+    program = program,
+    outputs = result.outputs or needs_outputs and callee.interpreter:call(plain).outputs or nil,
+  }
 end
 
 ---@param replayed any[]
@@ -99,12 +112,11 @@ local function evaluate(callee, call)
     return callee.interpreter:call(call).outputs
   end
   assert(callee.interpreter.is_torch, "NumPy cannot be traced")
-  local result = untraced(call_and_record, callee, call)
-  local program = assert(result.program, "an operation cannot be recorded")
-  local replayed = replay.run(program, call.values)
+  local result = untraced(record, callee, call, true)
+  local replayed = replay.run(result.program, call.values)
   untraced(check_replay, replayed, result.outputs)
   replayed.n = result.outputs.n
-  return replayed, program
+  return replayed, result.program
 end
 
 ---A call from Lua. Tables with names give keywords, and all else goes by position.
@@ -148,8 +160,7 @@ local function gradient_rule(callee, bound)
     local call = functions.fill(bound, t, attrs)
     -- A reverse pass over the replay leaves kinks open, where autograd would take a side.
     if is_traced(call) then
-      local program = assert(untraced(call_and_record, callee, call).program, "an operation cannot be recorded")
-      if not program.has_own_gradient then
+      if not untraced(record, callee, call).program.has_own_gradient then
         return reverse_pass(gradient, t, attrs)
       end
       nodes.state.overrides_slopes = true

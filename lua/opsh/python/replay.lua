@@ -72,7 +72,7 @@ end
 ---Only the steps that an output needs are run.
 ---@param program opsh.Program
 ---@param inputs table<string, any>
----@return any[] outputs
+---@return table outputs
 function replay.run(program, inputs)
   local known, outputs = {}, {}
   local value_of

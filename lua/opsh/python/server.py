@@ -49,10 +49,10 @@ def lua(value: Any) -> str:
         return "{%s}" % ",".join(map(lua, value))
     if value is None or isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, int) and value == -(2**63):
-        return hex(value)  # in decimal, Lua would read a float
+    if isinstance(value, int) and -(2**63) <= value < 2**63:
+        return hex(value)
     if isinstance(value, (int, float)):
-        return {"inf": "1/0", "-inf": "-1/0", "nan": "0/0"}.get(str(value), str(value))
+        return {"inf": "1/0", "-inf": "-1/0", "nan": "0/0"}.get(str(value), float(value).hex())
     text = str(value).encode(errors="replace")
     return '"%s"' % "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03}" for byte in text)
 
@@ -201,7 +201,7 @@ class Recording:
         return any(tensor.untyped_storage()._cdata in self.varying for tensor in leaves(value))
 
     def constant(self, tensor: Any) -> int:
-        return self.add("constant", {"value": tensor.clone()}, [tensor])
+        return self.add("constant", {"place": tensor.clone()}, [tensor])
 
     def pick(self, sources: list[tuple[Any, int]], move: Callable[[list[Any]], Any], like: Any) -> int:
         """`move` rearranges tensors like the sources, which hold their elements' numbers from 1."""
