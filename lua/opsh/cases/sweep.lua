@@ -107,7 +107,10 @@ local function plan_part(subject, unit)
   process.doing("the generator", true)
   local agenda, part, lines = Agenda.new(subject), unit.part, nil
   local spaces = open_spaces(agenda)
+  -- The limit must not run while this process only waits.
+  process.doing()
   runs.calibrate(subject, spaces)
+  process.doing("the generator", true)
   if part == SMALL_PART then
     add_small(agenda, spaces, SMALL_BUDGET, "usual")
     for _, space in ipairs(subject.is_thorough and spaces or {}) do
