@@ -144,6 +144,26 @@ describe("an input's storage", function()
   end)
 end)
 
+describe("a packed input", function()
+  it("may have its offsets summed apart from its codes", function()
+    local spec = [[
+      kernel "linear" {
+        name = "mine", dtypes = { "float32" }, buffers = { Weight = { format = "q4_1" } },
+        shapes = { X = { "M", 32 }, Weight = { 1, 32 }, Bias = false },
+        run = function(t)
+          local scales = t.Weight:slice(1, 0, 4):view("float16"):to "float32"
+          return (t.X * 15):sum(1, true) * scales:get(0, 0) + t.X:sum(1, true) * scales:get(0, 1) * %s
+        end,
+      }
+      spec "linear"
+      local bytes = concat({ tensor({ { 0.1, -1.5 } }, "float16"):view "uint8", full({ 1, 16 }, 255, "uint8") }, 1)
+      forward "cancelling" { inputs = { X = rand({ 50, 32 }, "float32"), Weight = bytes } }
+    ]]
+    expect(0, {}, specs.run(spec:format "1"))
+    expect(1, {}, specs.run(spec:format "1.00001"))
+  end)
+end)
+
 describe("a declaration", function()
   local function declares(declared, parts, too_much)
     expect(1, { ("would pass with `%s`"):format(declared) }, check(parts))

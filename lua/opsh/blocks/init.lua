@@ -9,6 +9,7 @@ local blocks = {}
 
 ---@class opsh.BlockDefinition: opsh.given.FormatDefinition
 ---@field scales? opsh.BlockScale[] a stock format's, in the order of their offsets
+---@field offsets? fun(blocks: opsh.Tensor): opsh.Tensor [n, groups] what a stock format takes from its scaled codes
 ---@field complete? fun(blocks: opsh.Tensor): opsh.Tensor makes drawn bytes consistent
 
 ---@class opsh.BlockFormat
@@ -17,6 +18,7 @@ local blocks = {}
 ---@field bytes integer
 ---@field decode fun(bytes: opsh.Tensor): opsh.Tensor uint8 [..., n * bytes] to float64 [..., n * block]
 ---@field draw fun(random: opsh.Random, shape: integer[], style?: integer): opsh.Tensor bytes for values of that shape
+---@field offsets? fun(bytes: opsh.Tensor): opsh.Tensor for each decoded value, the size of the offset that is part of it
 ---@field round? fun(values: opsh.Tensor): opsh.Tensor float64, of the same shape
 
 ---@param value any
@@ -66,6 +68,23 @@ local function apply(name, definition, action, given)
   return (result:dtype() == "float64" and result or result:to "float64"):reshape(shape)
 end
 
+---A user's format does not show its offsets, so a block's largest value stands for them.
+---@param name string
+---@param definition opsh.BlockDefinition
+---@param bytes opsh.Tensor
+---@return opsh.Tensor
+local function offsets_of(name, definition, bytes)
+  local shape, count = rescale(name, bytes:shape(), definition.bytes, definition.block)
+  if count == 0 then
+    return tensors.zeros(shape)
+  end
+  local rows = bytes:reshape { count, definition.bytes }
+  local sizes = definition.offsets and definition.offsets(rows):abs()
+    or apply(name, definition, "decode", rows):abs():max(1, true)
+  local groups = sizes:size(1)
+  return sizes:reshape({ count, groups, 1 }):broadcast_to({ count, groups, definition.block // groups }):reshape(shape)
+end
+
 ---@param name string
 ---@param definition opsh.BlockDefinition
 ---@return opsh.BlockFormat
@@ -87,6 +106,11 @@ local function new_format(name, definition)
       return draw.by_fields(definition, random, count, style or 1):reshape(packed)
     end
     return draw.by_selection(format, random, count, style or 1):reshape(packed)
+  end
+  if definition.offsets or not definition.scales then
+    function format.offsets(bytes)
+      return offsets_of(name, definition, bytes)
+    end
   end
   if definition.round then
     function format.round(values)

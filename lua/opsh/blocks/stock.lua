@@ -58,6 +58,15 @@ local function rounding_about_zero(half)
   end
 end
 
+---@param position integer of a float16 in the block
+---@param times number
+---@return fun(blocks: opsh.Tensor): opsh.Tensor
+local function offset_at(position, times)
+  return function(blocks)
+    return float16_at(blocks, position) * times
+  end
+end
+
 ---@type table<string, opsh.BlockDefinition>
 local stock = {}
 
@@ -69,6 +78,7 @@ stock.q4_0 = {
   decode = function(blocks)
     return (unpack_codes(blocks:slice(1, 2), 4, 16) - 8) * float16_at(blocks, 0)
   end,
+  offsets = offset_at(0, 8),
   round = rounding_about_zero(8),
 }
 
@@ -83,6 +93,7 @@ stock.q4_1 = {
   decode = function(blocks)
     return unpack_codes(blocks:slice(1, 4), 4, 16) * float16_at(blocks, 0) + float16_at(blocks, 2)
   end,
+  offsets = offset_at(2, 1),
   round = function(values)
     local least = values:min(1, true)
     local scale = (values:max(1, true) - least) / 15
@@ -100,6 +111,7 @@ stock.q5_0 = {
     local codes = unpack_codes(blocks:slice(1, 2, 6), 1, 1) << 4 | unpack_codes(blocks:slice(1, 6), 4, 16)
     return (codes - 16) * float16_at(blocks, 0)
   end,
+  offsets = offset_at(0, 16),
   round = rounding_about_zero(16),
 }
 
@@ -126,6 +138,12 @@ local function six_bit_factors(first, nibbles)
   return tensors.concat({ first & 63, first >> 6 << 4 | nibbles }, 1)
 end
 
+---@param blocks opsh.Tensor of q4_K
+---@return opsh.Tensor [n, 8] negated
+local function group_minima(blocks)
+  return six_bit_factors(blocks:slice(1, 8, 12), blocks:slice(1, 12, 16) >> 4) * float16_at(blocks, 2)
+end
+
 -- Two scales, by which 8 groups' factors give their own scale and their negated minimum, and 256 codes of 4 bits.
 stock.q4_K = {
   block = 256,
@@ -135,12 +153,12 @@ stock.q4_K = {
     { offset = 2, encoding = "float16", typical = 2 ^ -5 },
   },
   decode = function(blocks)
-    local shared = blocks:slice(1, 12, 16)
-    local scales = six_bit_factors(blocks:slice(1, 4, 8), shared & 15) * float16_at(blocks, 0)
-    local offsets = six_bit_factors(blocks:slice(1, 8, 12), shared >> 4) * float16_at(blocks, 2)
+    local scales = six_bit_factors(blocks:slice(1, 4, 8), blocks:slice(1, 12, 16) & 15) * float16_at(blocks, 0)
+    local offsets = group_minima(blocks)
     local groups = unpack_codes(blocks:slice(1, 16), 4, 32):reshape { -1, 32 }
     return (groups * scales:reshape { -1, 1 } - offsets:reshape { -1, 1 }):reshape { -1, 256 }
   end,
+  offsets = group_minima,
 }
 
 -- The low 4 bits of 256 codes that stand for -32 to 31, their top 2 bits, a signed byte for each 16, and a scale.
@@ -152,6 +170,9 @@ stock.q6_K = {
     local codes = unpack_codes(blocks:slice(1, 0, 128), 4, 64) | unpack_codes(blocks:slice(1, 128, 192), 2, 32) << 4
     local scales = blocks:slice(1, 192, 208):view "int8" * float16_at(blocks, 208)
     return ((codes - 32):reshape { -1, 16 } * scales:reshape { -1, 1 }):reshape { -1, 256 }
+  end,
+  offsets = function(blocks)
+    return blocks:slice(1, 192, 208):view "int8" * float16_at(blocks, 208) * 32
   end,
 }
 

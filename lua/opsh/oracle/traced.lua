@@ -20,6 +20,22 @@ local LONG_SUM = 64
 ---A plain run of the reference may differ from its trace by this much more than the bound.
 local PLAIN_RUN_RTOL = 1e-9
 
+---A kernel may sum a block's codes and its offset apart, as in d sum(q x) + m sum(x), and the two sums may cancel.
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param name string of a floating input
+---@param input opsh.Tensor
+---@return opsh.Node
+local function input_node(call, kernel, name, input)
+  local node, packed = trace.input(input), call.packed and call.packed[name]
+  local buffer = packed and kernel.buffers and kernel.buffers[name]
+  local offsets = buffer and require("opsh.blocks").find(buffer.format).offsets
+  if not offsets then
+    return node
+  end
+  return nodes.computed({ varies = true }, input, offsets(packed) * nodes.state.precision.absolute)
+end
+
 ---@param call opsh.Call
 ---@param kernel opsh.Kernel
 ---@param attrs opsh.Attrs
@@ -27,7 +43,8 @@ local PLAIN_RUN_RTOL = 1e-9
 local function run_reference(call, kernel, attrs)
   local inputs = {}
   for name, input in pairs(user.all_inputs(call)) do
-    local node, target = values.is_float(input) and trace.input(input), kernel.rounds and kernel.rounds[name]
+    local node, target =
+      values.is_float(input) and input_node(call, kernel, name, input), kernel.rounds and kernel.rounds[name]
     node = target and require("opsh.oracle.rounds").traced(node --[[@as opsh.Node]], target) or node
     inputs[name] = node and trace.present(node) or input:copy()
   end
