@@ -2,7 +2,7 @@
 -- its axes, and the kernel's results at the two ends are judged as those of the short case.
 --
 -- That is sound only if the filler changes nothing at the ends: zeros in a sum, or anything along a batch. So the
--- reference is first run with one filler and without, and must give the same bits in float64. A saturated
+-- reference is first run with fillers and without, and must give the same bits in float64. A saturated
 -- function would do so by luck, so the same is asked of it on small values.
 
 local adapt = require "opsh.contract.adapt"
@@ -21,6 +21,8 @@ local verdicts = require "opsh.verdict"
 local stretch = {}
 
 local PIECES = 3
+---With this many fillers, an index into any later piece lands in one of them, as it will in the stretched case.
+local TRIED_FILLERS = PIECES - 1
 local SMALL = 2 ^ -4
 ---The reference runs on the short case several times while the sweep is planned.
 local MOST_SHORT_COST = require("opsh.search.cost").SECOND / 4
@@ -123,8 +125,8 @@ end
 ---@return boolean whether its filler changes nothing at the ends
 local function is_neutral(subject, inputs, attrs, how)
   local expected = reference_on(subject.kernel, subject.op, inputs, attrs)
-  local ok, outputs = pcall(reference_on, subject.kernel, subject.op, lengthened(inputs, how, 1), attrs)
-  for slot, ends in pairs(ok and ends_of(outputs, how, 1) or {}) do
+  local ok, outputs = pcall(reference_on, subject.kernel, subject.op, lengthened(inputs, how, TRIED_FILLERS), attrs)
+  for slot, ends in pairs(ok and ends_of(outputs, how, TRIED_FILLERS) or {}) do
     -- Copies are for a batch, which every output has.
     ok = ok and (how.is_zero or how.axes[slot] ~= nil) and check.same_bits(ends, expected[slot])
   end
