@@ -98,6 +98,16 @@ def transposed_convolution_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, 
 
 
 @fault(torch.float16)
+def log_softmax_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return torch.zeros(2**17, dtype=dtype).log_softmax(0)[0], -11.78125
+
+
+@fault(torch.float16)
+def logsumexp_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return torch.zeros(2**17, dtype=dtype).logsumexp(0), 11.78125
+
+
+@fault(torch.float16)
 def cross_entropy_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
     return F.cross_entropy(torch.tensor([[-4e4, 4e4], [4e4, 0]], dtype=dtype), torch.tensor([0, 0])), 4e4
 

@@ -32,6 +32,8 @@ local CONTRACTS = {
   gelu = { float32 = NO_SPECIALS, bfloat16 = NO_SPECIALS },
   group_norm_grad = { all = HAS_WEIGHT },
   layer_norm_grad = ADDS_IN_HALF,
+  log_softmax = STEPS_IN_HALF,
+  logsumexp = STEPS_IN_HALF,
   max_pool2d_grad = ADDS_IN_HALF,
   mul_grad = STEPS_IN_HALF,
   pow_grad = STEPS_IN_HALF,
