@@ -9,7 +9,7 @@ local STEP, TOLERANCE, DRAWS = 1e-6, 1e-6, 4
 local EXPRESSIONS = {
   "X + Y", "X - Y", "X * Y", "X / P", "-X", "P ^ Y", "X ^ 3", "2 ^ X", "X % P", "X * (Y // P)", "X * Y:slice(0, 0, 1)",
   "P:sqrt()", "X:exp()", "X:expm1()", "P:log()", "P:log1p()", "X:tanh()", "X:erf()", "X:sin()", "X:cos()", "X:abs()",
-  "1 / (1 + (-X):exp())", "Y / (X:exp() + 1)", "X:exp() / (1 + X:exp())",
+  "1 / (1 + (-X):exp())", "Y / (X:exp() + 1)", "X:exp() / (1 + X:exp())", "(X * 60):exp():log1p()",
   "X * Y:sign()", "X * Y:floor()", "X * Y:ceil()", "X * Y:round()", "X * Y:trunc()",
   "X:maximum(Y)", "X:minimum(Y)", "X:clamp(-0.5, 0.5)", "where(X:lt(Y), X * X, Y)", "where(X:gt(0), X:log(), Y)",
   "X:sum(0)", "X:sum({ 0, 1 }, true)", "X:mean(1, true) * Y", "X * X:sum()", "X * Y:mean()",

@@ -231,6 +231,14 @@ describe("an element at which a step overflows", function()
     expect(0, { "1 of 3 elements were not judged" }, check(PARTS))
   end)
 
+  it("is judged all the same in a softplus", function()
+    local case = on("{ 92, 1, 40, 1e30 }", "{ 1, 1, 1, 1 }")
+    for _, reference in ipairs { "X:exp():log1p()", "(1 + X:exp()):log()" } do
+      expect(0, {}, check { reference = reference, kernel = "where(X:gt(20), X, X:exp():log1p())", case = case })
+      expect(1, { "inf" }, check { reference = reference, kernel = reference, case = case })
+    end
+  end)
+
   it("makes the case inconclusive if most are so", function()
     PARTS.case = on("{ 1e30, 1e31, 2 }", "{ 1, 1, 1 }")
     expect(3, { "2 of 3 elements were not judged" }, check(PARTS))

@@ -18,7 +18,7 @@ local blocks = {}
 ---@field bytes integer
 ---@field decode fun(bytes: opsh.Tensor): opsh.Tensor uint8 [..., n * bytes] to float64 [..., n * block]
 ---@field draw fun(random: opsh.Random, shape: integer[], style?: integer): opsh.Tensor bytes for values of that shape
----@field offsets? fun(bytes: opsh.Tensor): opsh.Tensor for each decoded value, the size of the offset that is part of it
+---@field offsets? fun(bytes: opsh.Tensor): opsh.Tensor the size of the offset in each decoded value
 ---@field round? fun(values: opsh.Tensor): opsh.Tensor float64, of the same shape
 
 ---@param value any

@@ -10,6 +10,8 @@ local elementwise = {}
 local MOST_STEPS = 14
 ---A constant is amplified if its radius is this many times that of one rounding.
 local AMPLIFIED = 8
+---From here on log(1 + exp(x)) is x, in float64.
+local SOFTPLUS_LINEAR = 40
 local IS_PRODUCT = { multiply = true, divide = true, negate = true }
 
 ---@param a integer[]
@@ -237,6 +239,15 @@ function elementwise.divide(a, b, masking)
   return quotient
 end
 
+---log(1 + exp(x)) is a function in its own right too: that its exponential overflows excuses no kernel.
+---@param softplus opsh.Node as written
+---@param x opsh.Node
+---@return opsh.Node
+local function without_overflow(softplus, x)
+  local is_linear = elementwise.jump("less", nodes.constant(SOFTPLUS_LINEAR), x)
+  return is_linear.value:ne(0):any() and elementwise.where(is_linear, x, softplus) or softplus
+end
+
 ---@param rule string
 ---@param x opsh.Node
 ---@return opsh.Node
@@ -250,7 +261,8 @@ function elementwise.apply(rule, x)
     result.lowest = x.lowest >= 0 and 0 or -math.huge
     note_exponential(result, x, nodes.constant(1))
   end
-  return result
+  local power = rule == "log" and x.one_plus or rule == "log1p" and x.exponential and x.exponential.node == x and x
+  return power and without_overflow(result, power.exponential.of) or result
 end
 
 ---@param x opsh.Node
