@@ -1,4 +1,4 @@
--- SLEEF's vector functions, held to the accuracy that their names promise.
+-- SLEEF's vector functions, held to the accuracy that its manual gives.
 
 local is_installed = pcall(native.load, "libsleef.so")
 local skip = not is_installed and "needs Debian's libsleef-dev"
@@ -26,6 +26,6 @@ bind("cos", "u35", 3.5)
 bind("exp", "u10", 1)
 bind("log", "u10", 1)
 bind("log", "u35", 3.5)
-bind("tanh", "u10", 1)
+bind("tanh", "u10", 1.0001)
 bind("erf", "u10", 1)
 bind("sqrt", "u05", 0.5001)

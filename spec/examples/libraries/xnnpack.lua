@@ -156,7 +156,10 @@ end
 bind("max_pool2d", {
   values = finite "X",
   attrs = { ceil_mode = false },
-  supports = has_window,
+  supports = function(t, a)
+    -- A dilated window that meets the padding reads the wrong pixels, even past the end of X.
+    return has_window(t, a) and (a.dilation[1] * a.dilation[2] == 1 or a.padding[1] + a.padding[2] == 0)
+  end,
   run = function(t, a, n)
     -- stylua: ignore
     return on_images(t, n, create(
