@@ -61,8 +61,8 @@ describe("the prompt after a failure", function()
         spec "inverse"
         gradient "g" { inputs = { Input = eye(2) }, kernel = "k" }]],
     }
-    local suggested = select(2, folder:opsh("-i", "a.lua")):match "Try (gradcheck.-)%.\n"
-    folder:write("typed", ("print('verdict', (%s))\n"):format(suggested))
-    shell.holds(select(2, folder:sh "opsh -i a.lua <typed"), "verdict\tfalse")
+    local suggested = select(2, folder:opsh("-i", "a.lua")):match "Try (diff.-)%.\n"
+    folder:write("typed", suggested)
+    shell.holds(select(2, folder:sh "opsh -i a.lua <typed"), "dInput", "4 of 4")
   end)
 end)

@@ -111,7 +111,10 @@ end
 ---@param call opsh.Call of the gradient
 ---@return { op: string, inputs: opsh.Values, attrs: opsh.Attrs } enough to make it again
 local function as_written(backward, call)
-  local inputs = fields.merge(backward.call.inputs, require("opsh.contract.adapt").as_written(call))
+  local inputs = require("opsh.contract.adapt").as_written(call)
+  for _, slot in ipairs(call.op.inputs) do
+    inputs[slot.name] = inputs[slot.name] or backward.call.inputs[slot.name]
+  end
   return { op = call.op.name, inputs = inputs, attrs = call.attrs }
 end
 
