@@ -29,6 +29,7 @@ local RARE_SEEDS = {
   234521,
   294748,
   324700,
+  402883,
 }
 
 local program

@@ -77,7 +77,6 @@ static bool is_same_number(double a, double b)
 static bool is_fair_overflow(double got, double expected, double tolerance, DType dtype)
 {
     double largest = dtype_info[dtype].largest;
-    if (tolerance > largest + fabs(expected)) return true;
     if (!(fabs(expected) + fmin(tolerance, fabs(expected)) > largest)) return false;
     return is_same_number(got, rounded_to(dtype, copysign(INFINITY, expected))) ||
            (dtype_size(dtype) == 1 && got == copysign(largest, expected));

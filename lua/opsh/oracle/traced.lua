@@ -77,6 +77,18 @@ local function as_stored(node, dtype)
   return nodes.force(elementwise.widen(tightened(node), stored.unit, precisions.underflow(stored)))
 end
 
+---A bound that spans the dtype's whole range passes every number, so it judges nothing.
+---@param node opsh.Node with a radius
+---@param dtype string
+---@return opsh.Tensor
+local function unless_unbounded(node, dtype)
+  local bound, largest = assert(node.radius), values.DTYPES[dtype].largest
+  if bound:numel() == 0 or bound:max() <= largest then
+    return bound
+  end
+  return tensors.where(bound:gt(nodes.reals(node):abs() + largest), math.huge, bound)
+end
+
 ---@param answer opsh.Answer gains the output
 ---@param call opsh.Call
 ---@param name string
@@ -87,7 +99,7 @@ local function add_output(answer, call, name, result)
   local value, bound
   if values.is_float(planned) then
     node = as_stored(initial and elementwise.add(node, nodes.given(initial)) or node, planned:dtype())
-    value, bound = node.value, node.radius
+    value, bound = node.value, node.radius and unless_unbounded(node, planned:dtype())
   else
     node = operands.convert(node, planned:dtype())
     value, bound = operands.plain(node), nodes.uncertainty(node)

@@ -223,7 +223,7 @@ function elementwise.divide(a, b, masking)
   if b.one_plus and not masking then
     return over_one_plus(a, b.one_plus)
   end
-  local has_sure_sign = b.lowest >= 0 or b.is_exact and b.terms == 1
+  local has_sure_sign = b.lowest >= 0 or b.input or b.constant
   local quotient = step { a, b, rule = "divide", p = masking or has_sure_sign and 0 or -1, q = b.lowest }
   scale_terms(quotient, a, b)
   if a.lowest >= 0 and b.lowest >= 0 then
