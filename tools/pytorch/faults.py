@@ -113,6 +113,11 @@ def cross_entropy_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
 
 
 @fault(torch.float16)
+def mse_loss_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return F.mse_loss(torch.tensor([256, 0], dtype=dtype), torch.zeros(2, dtype=dtype)), 32768
+
+
+@fault(torch.float16)
 def pow_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
     return gradient(lambda x: x ** torch.tensor([-3], dtype=dtype) / 16, torch.tensor([1 / 16], dtype=dtype)), -12288
 

@@ -35,6 +35,7 @@ local CONTRACTS = {
   log_softmax = STEPS_IN_HALF,
   logsumexp = STEPS_IN_HALF,
   max_pool2d_grad = ADDS_IN_HALF,
+  mse_loss = STEPS_IN_HALF,
   mul_grad = STEPS_IN_HALF,
   pow_grad = STEPS_IN_HALF,
   quantize = { all = { values = { X = { min = -1e7, special = false } } } },
