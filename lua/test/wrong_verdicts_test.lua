@@ -132,6 +132,21 @@ describe("a derived bound", function()
     expect(0, { "2 passed" }, run(text))
   end)
 
+  it("lets a product take infinity times a subnormal for NaN, and no other number", function()
+    local text = [[
+      kernel "matmul" { name = "mine", run = function(t) t.Out:assign(0 / 0) end }
+      spec "matmul"
+      local function bound(factor)
+        local call = ops.matmul:plan({ A = full({ 1, 1 }, 1 / 0, "bfloat16"),
+          B = full({ 1, 1 }, factor, "bfloat16") }, {})
+        return require("opsh.oracle").consult(call, { name = "mine" }).expectations.Out.tolerance.bound:get(0, 0)
+      end
+      test "subnormal" (function() return bound(1e-40) == math.huge end)
+      forward "normal" { inputs = { A = full({ 1, 1 }, 1 / 0, "bfloat16"), B = full({ 1, 1 }, 1e-30, "bfloat16") } }
+    ]]
+    expect(1, { "FAIL", "matmul/forward/normal", "1 passed, 1 failed" }, run(text))
+  end)
+
   it("allows for the rounding of a constant", function()
     local case = on("forward", 'tensor({ 0.4851, 3 }, "float32")')
     expect(0, {}, check { reference = "return t.X - 0.485", case = case })

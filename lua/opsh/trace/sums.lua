@@ -189,6 +189,13 @@ local function inherited_radius(left, right)
   return from_left and from_right and from_left + from_right or from_left or from_right
 end
 
+---Instructions for products of bfloat16 read a subnormal as 0.
+---@param factor { sizes: opsh.Tensor }
+---@return boolean
+local function may_flush(factor)
+  return (factor.sizes:gt(0) & factor.sizes:lt(nodes.state.precision.wide_underflow / 2)):any()
+end
+
 ---Winograd's method and an FFT multiply elements that the product itself never pairs.
 ---@param left opsh.Factor
 ---@param right opsh.Factor
@@ -218,8 +225,8 @@ local function product_radius(value, left, right)
   for _, factor in ipairs { left, right } do
     radii = factor.is_lost and tensors.where(factor.is_lost, math.huge, radii) or radii
   end
-  -- Infinity times a number whose sign is not sure may be anything.
-  if inherited and not (left.is_finite and right.is_finite) then
+  -- Infinity times a number whose sign is not sure, or that may be flushed, may be anything.
+  if not (left.is_finite and right.is_finite) and (inherited or may_flush(left) or may_flush(right)) then
     radii = tensors.where(value:isfinite(), radii, math.huge)
   end
   return radii, magnitude
