@@ -55,6 +55,17 @@ def convolution_reads_between_its_taps(dtype: torch.dtype) -> tuple[Any, Any]:
     return F.conv1d(x, torch.ones(1, 1, 2, dtype=dtype), dilation=2), 2
 
 
+@fault(torch.bfloat16)
+def convolution_gradient_reads_uninitialised_memory(dtype: torch.dtype) -> tuple[Any, Any]:
+    """The first tap meets only padding. What it gets depends on the heap, so there are many tries."""
+    x, found = torch.ones(1, 16, 1, dtype=dtype), []
+    for size in range(64, 4096, 64):
+        torch.full([size], 1e30)
+        weight = torch.ones(1, 16, 2, dtype=dtype)
+        found.append(gradient(lambda weight: F.conv1d(x, weight, stride=2, padding=1), weight)[..., 0])
+    return torch.stack(found).abs().max(), 0
+
+
 # Sums in half width
 
 

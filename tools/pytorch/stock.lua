@@ -19,12 +19,22 @@ local HAS_WEIGHT = {
     return t.Weight ~= nil or t.Bias == nil
   end,
 }
+local FILLS_A_WINDOW = {
+  supports = function(t, attrs)
+    for axis = 2, t.X:rank() - 1 do
+      if t.X:size(axis) <= (t.Weight:size(axis) - 1) * attrs.dilation[axis - 1] then
+        return false
+      end
+    end
+    return true
+  end,
+}
 local CONTRACTS = {
   avg_pool2d_grad = ADDS_IN_HALF,
   conv1d = { bfloat16 = NO_SPECIALS },
-  conv1d_grad = { float16 = ADDS_IN_HALF.float16 },
+  conv1d_grad = { bfloat16 = FILLS_A_WINDOW, float16 = ADDS_IN_HALF.float16 },
   conv2d = { bfloat16 = NO_SPECIALS },
-  conv2d_grad = { float16 = ADDS_IN_HALF.float16 },
+  conv2d_grad = { bfloat16 = FILLS_A_WINDOW, float16 = ADDS_IN_HALF.float16 },
   conv_transpose2d = ADDS_IN_HALF,
   cross_entropy = STEPS_IN_HALF,
   div_grad = STEPS_IN_HALF,
