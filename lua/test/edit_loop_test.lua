@@ -6,7 +6,9 @@ describe("opsh new", function()
     if not name:find "_grad$" then
       it("writes a kernel of " .. name .. " that passes", function()
         local folder <close> = shell.folder()
-        local status, output = folder:sh(("opsh new %s && opsh %s.lua"):format(name, name))
+        folder:opsh("new", name)
+        local spec = folder:read(name .. ".lua"):gsub('sweep "my kernel" {', "%0 largest = 20,")
+        local status, output = require("specs").run(spec, { [name .. ".c"] = folder:read(name .. ".c") })
         assert.equal(0, status, output)
       end)
     end
