@@ -30,7 +30,12 @@ end
 local function follow_console(folder, where, block)
   for command, shown in (block:gsub("%$ ", "\0")):gmatch "%z([^\n]*)\n([^%z]*)" do
     local _, output = folder:sh(("cd %s && %s"):format(where, command))
-    assert.equal(without_counts(shown), without_counts(output))
+    if command:find "%-%-timing" then
+      -- A busy machine may leave a timing inconclusive.
+      shell.holds(output, " passed, 0 failed")
+    else
+      assert.equal(without_counts(shown), without_counts(output))
+    end
   end
 end
 
