@@ -1,6 +1,7 @@
 -- Softmax and its logarithm.
 
 local common = require "opsh.stock.common"
+local trace = require "opsh.trace"
 
 ---At plus infinity an online softmax and a plain one disagree.
 local VALUES = { special = { -math.huge, -math.huge, 0 / 0 } }
@@ -46,6 +47,8 @@ return {
     return e / e:sum(axis, true)
   end),
   log_softmax = along_axis("The logarithm of softmax.", function(shifted, axis)
+    -- A gradient kernel takes exp(Out), and so inherits the rounding of a number as large as log(size).
+    shifted = trace.is_gradient() and shifted - math.log(shifted:size(axis)) or shifted
     return shifted - shifted:exp():sum(axis, true):log()
   end),
 }

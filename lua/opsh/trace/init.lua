@@ -71,6 +71,11 @@ function trace.in_full_width(compute)
   return table.unpack(results)
 end
 
+---@return boolean whether the reference is being run for its gradient
+function trace.is_gradient()
+  return nodes.state ~= nil and nodes.state.is_gradient == true
+end
+
 ---@param integers opsh.Tensor that a reference computed
 ---@return boolean whether rounding could change any of them
 function trace.is_uncertain(integers)
