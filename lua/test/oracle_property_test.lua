@@ -30,6 +30,7 @@ local RARE_SEEDS = {
   294748,
   324700,
   402883,
+  91421,
 }
 
 local program

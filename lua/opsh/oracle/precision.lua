@@ -18,6 +18,9 @@ precisions.NARROW_ARITHMETIC, precisions.NARROW_FUNCTION = 1, 2
 precisions.BIAS, precisions.NARROW_BIAS = 3 * precisions.FUNCTION, 4
 ---The transforms of Winograd's method enlarge an output's largest error by up to this.
 precisions.NORMWISE = 8
+---The forms of a slope differ by small factors on the way, as 1 - y^2 and (1 - y) (1 + y) do. So a gradient's steps may
+---overflow this much sooner.
+precisions.GRADIENT_HEADROOM = 4
 
 ---The first seven fields are those of Rounding, in src/oracle/program.h.
 ---@class opsh.Precision

@@ -202,6 +202,9 @@ function traced.answer(call, kernel, options)
   local answer = { values = {}, tolerances = {}, biases = {} }
   for dtype, names in pairs(precisions.group_outputs(call, kernel)) do
     local state = { precision = precisions.new(dtype, kernel), splits_ties = options.splits_ties }
+    if call.op.forward then
+      state.precision.largest = state.precision.largest / precisions.GRADIENT_HEADROOM
+    end
     if not add_outputs(answer, call, kernel, names, state) then
       return nil
     end
