@@ -61,3 +61,20 @@ describe("the gradient of an operator", function()
     end)
   end
 end)
+
+it("a sweep passes a norm's gradient in closed form, whose cube underflows at extreme inputs", function()
+  local spec = [[
+    local function rstd(t, attrs) return 1 / ((t.X * t.X):mean(-1, true) + attrs.eps):sqrt() end
+    kernel "rms_norm" { name = "k", dtypes = { "float32" }, shapes = { X = { "R", "N" }, Weight = false },
+      values = { X = { min = -1e17, max = 1e17 } },
+      run = function(t, attrs) return t.X * rstd(t, attrs) end }
+    kernel "rms_norm_grad" { name = "k", run = function(t, attrs)
+      local r = rstd(t, attrs)
+      return t.dOut * r - r * r * r * (t.dOut * t.X):mean(-1, true) * t.X
+    end }
+    spec "rms_norm"
+    sweep "s" { largest = 8 }
+  ]]
+  expect(0, {}, specs.run(spec))
+  expect(1, { "dX" }, specs.run((spec:gsub("r %* r %* r", "r * r * r * 1.0001"))))
+end)

@@ -27,6 +27,7 @@ local oracles = {}
 ---@field answer fun(call: opsh.Call, kernel: opsh.Kernel, options: opsh.OracleOptions): opsh.Answer? nil if it cannot
 ---@field evaluate fun(call: opsh.Call, inputs: opsh.Values): opsh.Values the reference alone, on float64 inputs
 ---@field has_gradient? boolean it answers for the gradient operator too
+---@field is_extreme_for_gradient? fun(call: opsh.Call, kernel: opsh.Kernel): boolean
 ---@field spreads_nan? boolean the reference can be run on NaN, which reaches every output that depends on it
 ---@field vary? function see differences/screen.lua
 

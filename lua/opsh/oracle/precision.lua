@@ -21,6 +21,8 @@ precisions.NORMWISE = 8
 ---The forms of a slope differ by small factors on the way, as 1 - y^2 and (1 - y) (1 + y) do. So a gradient's steps may
 ---overflow this much sooner.
 precisions.GRADIENT_HEADROOM = 4
+---A gradient in closed form holds powers of its inputs' scale up to this one, as a norm's does in x^2 rstd^3.
+precisions.GRADIENT_POWER = 4
 
 ---The first seven fields are those of Rounding, in src/oracle/program.h.
 ---@class opsh.Precision

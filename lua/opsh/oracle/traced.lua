@@ -212,4 +212,23 @@ function traced.answer(call, kernel, options)
   return answer
 end
 
+---@param call opsh.Call
+---@param kernel opsh.Kernel the gradient kernel
+---@return boolean whether a gradient in closed form may leave its range, where the reverse pass does not
+function traced.is_extreme_for_gradient(call, kernel)
+  local dtype = call.dtype == "float64" and "float64" or "float32"
+  local most = values.DTYPES[kernel.compute == "float32" and "float32" or dtype].largest
+    ^ (1 / precisions.GRADIENT_POWER)
+  for _, input in pairs(call.inputs) do
+    if values.is_float(input) and input:numel() > 0 then
+      local size = math.max(input:max(), -input:min())
+      size = size < math.huge and size or tensors.where(input:isfinite(), input:abs(), 0):max()
+      if size > most or size > 0 and size < 1 / most then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 return traced
