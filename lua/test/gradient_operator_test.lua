@@ -64,16 +64,24 @@ end)
 
 it("a sweep passes a norm's gradient in closed form, whose cube underflows at extreme inputs", function()
   local spec = [[
-    local function rstd(t, attrs) return 1 / ((t.X * t.X):mean(-1, true) + attrs.eps):sqrt() end
-    kernel "rms_norm" { name = "k", dtypes = { "float32" }, shapes = { X = { "R", "N" }, Weight = false },
-      values = { X = { min = -1e17, max = 1e17 } },
-      run = function(t, attrs) return t.X * rstd(t, attrs) end }
-    kernel "rms_norm_grad" { name = "k", run = function(t, attrs)
-      local r = rstd(t, attrs)
+    local function rstd(x) return 1 / ((x * x):mean(-1, true) + 1e-6):sqrt() end
+    operator "norm" {
+      inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" }, grad = { needs = { "X" } },
+      infer = function(shapes) return shapes.X end,
+      reference = function(t) return t.X / ((t.X * t.X):mean(-1, true) + 1e-6):sqrt() end,
+      generate = function(g)
+        local scale = g:choose { 1, 1e16 }
+        local function scaled(x) return x * scale end
+        return { X = g:tensor({ 2, g:size { min = 2, max = 8 } }, { min = -4, max = 4, map = scaled }) }
+      end,
+    }
+    kernel "norm" { name = "k", run = function(t) return t.X * rstd(t.X) end }
+    kernel "norm_grad" { name = "k", run = function(t)
+      local r = rstd(t.X)
       return t.dOut * r - r * r * r * (t.dOut * t.X):mean(-1, true) * t.X
     end }
-    spec "rms_norm"
-    sweep "s" { largest = 8 }
+    spec "norm"
+    sweep "s" {}
   ]]
   expect(0, {}, specs.run(spec))
   expect(1, { "dX" }, specs.run((spec:gsub("r %* r %* r", "r * r * r * 1.0001"))))
