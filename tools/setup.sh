@@ -16,7 +16,7 @@ packages_of() {
   clang) echo clang libomp-dev ;;
   aarch64) echo gcc-aarch64-linux-gnu g++-aarch64-linux-gnu ;;
   debootstrap) echo debootstrap ;;
-  lint) echo clang-format clang-tidy lua-check black pyflakes3 mypy ;;
+  lint) echo clang-format clang-tidy libomp-dev libsleef-dev lua-check black pyflakes3 mypy ;;
   esac
 }
 
