@@ -24,6 +24,7 @@ import socket
 import sys
 import traceback
 import types
+import warnings
 from typing import Any, Callable, Iterator, NoReturn
 
 PATH, LIBRARY = sys.argv[1:3]
@@ -422,7 +423,10 @@ def converse(channel: socket.socket, memory: Memory, module: Any) -> None:
 
 
 def fork(work: Callable[[], object]) -> int:
-    child = os.fork()
+    # Python 3.12 warns of a fork beside threads. If the file started any, the child loads it again.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        child = os.fork()
     if child == 0:
         try:
             ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
