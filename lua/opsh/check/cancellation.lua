@@ -60,7 +60,11 @@ function cancellation.add_evidence(kernel, call, oracle, verdict)
       ---@cast other -nil
       local expectations = fields.merge(own.expectations, no_tighter(own.expectations, oracle.expectations, names))
       local found = forward.expect(kernel, other, expectations, true)
-      for _, name in ipairs(found.status == "passed" and names or {}) do
+      if found.status ~= "passed" then
+        -- Another rotation must not outweigh one that the kernel got wrong.
+        return
+      end
+      for _, name in ipairs(names) do
         verdict.evidence[name] = found.evidence[name] or false
       end
     end
