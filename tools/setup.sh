@@ -11,6 +11,7 @@ packages_of() {
       lua-argparse lua-dkjson
     ;;
   test) echo check lua-busted lua-filesystem git libxml2-utils perl parallel tmux libonnx-testdata dpkg-dev groff-base locales python3-numpy ;;
+  bench) echo libeigen3-dev libwfa2-dev ;;
   package) echo dpkg-dev ;;
   coverage) echo clang libclang-rt-dev llvm ;;
   clang) echo clang libomp-dev ;;

@@ -33,7 +33,7 @@ local suite = require "suite"
 local system = require "opsh.core.system"
 
 local function parse_options()
-  local parser = require "argparse"("bench", "Times opsh beside PyTorch, NumPy, SciPy and RapidFuzz.")
+  local parser = require "argparse"("bench", "Times opsh beside PyTorch, NumPy, SciPy, RapidFuzz, Eigen and WFA2.")
   parser:argument("filter", 'Only cases whose "group: name" holds each of these texts.'):args "*"
   parser:option("--isa", "Cap opsh's instruction set."):choices { "baseline", "avx2", "avx512" }
   parser:option("--threads", "Cap opsh's threads."):convert(math.tointeger)

@@ -6,7 +6,10 @@ local Peers = {}
 Peers.__index = Peers
 
 function Peers.start(python, script_folder, folder)
-  return setmetatable({ child = Child.start({ python, script_folder .. "/peers.py" }, folder), folder = folder }, Peers)
+  local preload = "LD_PRELOAD=" .. (os.getenv "BENCH_PRELOAD" or "")
+  local child = Child.start({ "env", preload, python, "-B", script_folder .. "/peers.py" }, folder)
+  child.name = python
+  return setmetatable({ child = child, folder = folder }, Peers)
 end
 
 function Peers:describe(value, name)

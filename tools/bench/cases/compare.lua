@@ -1,5 +1,5 @@
 local group = ...
-local case = group("comparisons", { goal = 2 })
+local case = group("comparisons", { goal = 3 })
 
 local SYMBOLS = {
   less_than = "<",

@@ -1,5 +1,6 @@
 local group = ...
-local case = group("edit_distance", { goal = 3 })
+local case = group("edit_distance", { goal = 7 })
+local against_wfa2 = group("specialists: edit distance of similar pairs", { goal = 1.5 })
 
 -- Tokens are drawn from 1 up and stay below the surrogates, so that each is also a character.
 local SETUP = [[
@@ -20,6 +21,11 @@ a, b = (padded(h, hl), padded(r, rl)) if "hl" in globals() else (packed(h, h_off
 a0, b0, distance = a[0], b[0], Levenshtein.distance
 ]]
 
+local WFA2_SETUP = [[
+from specialists import *
+alone, shared = (wfa2_distance(h, h_offsets[0], r, r_offsets[0], threads) for threads in (1, CORES))
+]]
+
 local function peers_for(pairs_count)
   if pairs_count == 1 then
     return { rapidfuzz = "distance(a0, b0)", ["rapidfuzz, hint"] = "distance(a0, b0, score_hint=1)" }
@@ -30,6 +36,15 @@ local function peers_for(pairs_count)
     ["rapidfuzz, workers"] = "cpdist(a, b, scorer=distance, workers=-1)",
     ["rapidfuzz, workers, hint"] = "cpdist(a, b, scorer=distance, workers=-1, score_hint=1)",
   }
+end
+
+local function peers_with_wfa2(pairs_count)
+  local peers = peers_for(pairs_count)
+  peers.wfa2 = "alone()"
+  if pairs_count > 1 then
+    peers["wfa2, threads"] = "shared()"
+  end
+  return peers
 end
 
 -- A length is a number or a range.
@@ -99,16 +114,27 @@ local function add(count, length, vocabulary, options)
     options.preface and (" after %d more"):format(options.preface) or "",
     options.padded and ", padded" or ""
   )
+  local function inputs()
+    return draw(count, length, vocabulary, options)
+  end
   case(name) {
-    inputs = function()
-      return draw(count, length, vocabulary, options)
-    end,
+    inputs = inputs,
     opsh = options.padded and "ops.edit_distance(h, r, hl, rl)" or "ops.edit_distance(h, r)",
     setup = SETUP,
     peers = peers_for(count),
     tolerance = 0,
     budget = options.budget,
   }
+  -- WFA2 compares bytes.
+  if options.edited and vocabulary < 256 then
+    against_wfa2(name) {
+      inputs = inputs,
+      opsh = "ops.edit_distance(h, r)",
+      setup = SETUP .. WFA2_SETUP,
+      peers = peers_with_wfa2(count),
+      tolerance = 0,
+    }
+  end
 end
 
 add(1, 7, 26, { budget = 0.3e-6 })

@@ -1,6 +1,6 @@
 local group = ...
 
-local case = group("gradcheck, whole Jacobian", { goal = 15 })
+local case = group("gradcheck, whole Jacobian", { goal = 40 })
 
 local function check_case(name, inputs, call, torch_function, torch_arguments)
   case(name) {

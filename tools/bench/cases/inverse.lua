@@ -36,22 +36,40 @@ local function inverse_cases(name, goal, sizes)
 end
 
 -- stylua: ignore start
-inverse_cases("inverse, n <= 16", 8, {
+inverse_cases("inverse, n <= 16", 16, {
   { 1, 2 }, { 1, 4 }, { 1, 9 }, { 1, 16 }, { 7, 5 }, { 3, 13 }, { 100000, 2 }, { 9001, 3 }, { 10000, 4 }, { 200000, 4 },
   { 1000, 7 }, { 2000, 8 }, { 333, 11 }, { 500, 16 },
 })
-inverse_cases("inverse, n 17-128", 2, {
+inverse_cases("inverse, n 17-128", 4, {
   { 1, 17 }, { 1, 50 }, { 1, 128 }, { 300, 17 }, { 200, 32 }, { 3, 45 }, { 50, 64 }, { 9, 97 }, { 16, 128 },
 })
-inverse_cases("inverse, n > 128", 1.25, { { 1, 129 }, { 5, 200 }, { 1, 256 }, { 1, 515 }, { 1, 1024 } })
+inverse_cases("inverse, n > 128", 1.6, { { 1, 129 }, { 5, 200 }, { 1, 256 }, { 1, 515 }, { 1, 1024 } })
 
 local gradient_sizes = {
   { 1, 3 }, { 1, 12 }, { 9001, 3 }, { 100000, 4 }, { 2000, 7 }, { 1000, 9 }, { 500, 16 }, { 100, 33 }, { 50, 64 },
-  { 1, 100 }, { 4, 200 }, { 1, 768 },
+  { 1, 100 }, { 4, 200 }, { 1, 333 }, { 1, 768 },
+}
+
+local fixed_sizes = {
+  { 1000, 2 }, { 10000, 2 }, { 100000, 2 }, { 1000, 3 }, { 9001, 3 }, { 100000, 3 }, { 1000, 4 }, { 10000, 4 },
+  { 200000, 4 },
 }
 -- stylua: ignore end
 
-local case = group("gradient operators", { goal = 2 })
+local against_eigen = group("specialists: inverse of order 2 to 4", { goal = 1.5 })
+for_each_size(fixed_sizes, function(title, count, n, dtype)
+  against_eigen(title) {
+    inputs = function()
+      return { a = matrices(count, n, dtype) }
+    end,
+    opsh = "ops.inverse(a)",
+    setup = "from specialists import *; alone, shared = eigen_inverse(a, 1), eigen_inverse(a, CORES)",
+    peers = { eigen = "alone()", ["eigen, threads"] = "shared()" },
+    bytes = count * n * n * (dtype == "float32" and 4 or 8),
+  }
+end)
+
+local case = group("gradient operators", { goal = 3 })
 for_each_size(gradient_sizes, function(title, count, n, dtype)
   case("inverse_grad " .. title) {
     inputs = function()

@@ -1,5 +1,5 @@
 local group = ...
-local case = group("reverse", { goal = 2 })
+local case = group("reverse", { goal = 3 })
 
 -- Shape, axes, dtype.
 local CASES = {

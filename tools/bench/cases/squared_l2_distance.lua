@@ -1,6 +1,6 @@
 local group = ...
-local forward = group("squared_l2_distance", { goal = 3 })
-local backward = group("gradient operators", { goal = 2 })
+local forward = group("squared_l2_distance", { goal = 5 })
+local backward = group("gradient operators", { goal = 3 })
 
 -- Rows, width, Y's rows, dtype.
 local CASES = {
