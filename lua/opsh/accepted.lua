@@ -18,7 +18,7 @@ return {
     deterministic = "boolean", skip = "string", shapes = "table", sizes = "table", attrs = "table", values = "table",
     compute = "string", accumulator = "string", rounds = "table", normwise = "boolean", tolerance = "table" },
   KernelValues = { min = "number", max = "number", special = "boolean" },
-  LoadOptions = { cflags = "string|table", header = "string|table" },
+  LoadOptions = { cflags = "string|table", header = "string|table", expose = "table" },
   OperatorValues = { min = "number", max = "number", special = "boolean|table", below = "string" },
   Output = { [1] = "string!", dtype = "string", optional = "boolean", help = "string", lod = "string",
     intermediate = "boolean" },

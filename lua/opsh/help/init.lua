@@ -235,7 +235,9 @@ end
 local function look_up(name)
   name = name:gsub("^ops%.", ""):gsub("^lib:", "")
   local aliases = { ops = registry.ops, formats = "format", python = "python.load" }
-  aliases.native, aliases.fn, aliases.sizeof = "native.load", "native.load", "native.load"
+  for _, word in ipairs { "native", "fn", "sizeof", "deref" } do
+    aliases[word] = "native.load"
+  end
   return registry.ops[name] or aliases[name] or name
 end
 

@@ -140,6 +140,9 @@ function compile.library(sources, sorted, more)
   local spares <close> = cache.temporary "kernels"
   units.side_by_side(#inputs, function(i)
     build.units[i] = units.read(inputs[i].path, inputs[i].language, options)
+    if i == 1 and sorted.appendix then
+      build.units[i] = units.append(build.units[i], sorted.appendix, options)
+    end
     words[inputs[i].place] = units.object(build.units[i], spares:another())
   end)
   build.path = link(units.compiler(language), words, sources[1])

@@ -44,6 +44,7 @@ end
 ---@field sources { path: string, language: string?, place: integer }[] the inputs to compile, and where in `link`
 ---@field language? string from the last -x
 ---@field files string[] response files
+---@field appendix? string code to compile after the first source, as a part of it
 
 ---@param words string[]
 ---@param files string[] gets the response files

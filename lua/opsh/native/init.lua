@@ -1,6 +1,7 @@
 -- `native.load`, and what the rest of opsh asks about the libraries that it loaded.
 
 local compile = require "opsh.native.compile"
+local expose = require "opsh.native.expose"
 local fields = require "opsh.fields"
 local file = require "opsh.file"
 local flags = require "opsh.native.flags"
@@ -11,6 +12,8 @@ local source = require "opsh.source"
 local units = require "opsh.native.unit"
 
 local native = {}
+
+---@alias opsh.LoadOptions { cflags?: string|string[], header?: string|string[], expose?: table }
 
 ---The files that the loaded libraries came from, as absolute paths.
 ---@type table<string, boolean>
@@ -83,11 +86,15 @@ local function locate(name)
 end
 
 ---@param paths string[]
----@param cflags? string|string[]
+---@param options opsh.LoadOptions
 ---@param headers? string[]
 ---@return { build: opsh.Build?, header: opsh.Unit? }
-local function prepare(paths, cflags, headers)
-  local sorted = flags.sort(cflags)
+local function prepare(paths, options, headers)
+  local sorted = flags.sort(options.cflags)
+  if options.expose and not flags.language(paths[1]) then
+    error(("`expose` needs a C or C++ source first, got %s"):format(paths[1]), 0)
+  end
+  sorted.appendix = options.expose and expose.code(options.expose)
   for _, path in ipairs(sorted.files) do
     note_file(path)
   end
@@ -96,11 +103,11 @@ local function prepare(paths, cflags, headers)
 end
 
 ---@param paths string[]
----@param cflags? string|string[]
+---@param options opsh.LoadOptions
 ---@param headers? string[]
 ---@return opsh.Library
-local function open(paths, cflags, headers)
-  local prepared = units.aside(file.current_folder(), prepare, paths, cflags, headers)
+local function open(paths, options, headers)
+  local prepared = units.aside(file.current_folder(), prepare, paths, options, headers)
   local build, title = prepared.build, paths[1] .. (paths[2] and " and the other sources" or "")
   local is_open, loaded = pcall(loader.open, build and build.path or locate(paths[1]))
   if not is_open then
@@ -112,7 +119,7 @@ local function open(paths, cflags, headers)
     native.files[path] = (not build or path ~= build.path) or nil
   end
   -- Linking with -ffast-math adds start-up code that flushes subnormals. Where the link was ours, that is undone.
-  local is_our_doing = build and cflags and loaded.change and loaded.change:find "flushing"
+  local is_our_doing = build and options.cflags and loaded.change and loaded.change:find "flushing"
   return library.new {
     title = title,
     loaded = loaded,
@@ -123,7 +130,7 @@ local function open(paths, cflags, headers)
 end
 
 ---@param path string|string[] a source file or a list of them, a shared library, or a soname
----@param options? { cflags?: string|string[], header?: string|string[] }
+---@param options? opsh.LoadOptions
 ---@return opsh.Library
 function native.load(path, options)
   local paths = as_names(path)
@@ -137,7 +144,7 @@ function native.load(path, options)
   if options.header and not headers then
     source.raise(nil, "native.load: `header` takes the name of a header, or a list of them")
   end
-  local is_open, opened = pcall(open, paths, options.cflags, headers)
+  local is_open, opened = pcall(open, paths, options, headers)
   if not is_open then
     source.raise(nil, "%s", source.text(opened))
   end

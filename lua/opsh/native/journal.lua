@@ -1,11 +1,12 @@
 -- The calls that a spec makes into its own sources while it loads, kept so that they can be made on a twin build.
 --
 -- A replay gives each call the same tensors, since a library may have kept their addresses. Whatever Lua had written
--- to one since the call before is put back first. Pointers that the original gave out become the twin's.
+-- to one since the call before is put back first. Pointers and functions that the original gave out become the twin's.
 
 local check = require "opsh.core.check"
 local core = require "opsh.core.journal"
 local guard = require "opsh.core.guard"
+local pointer_of = require("opsh.core.native").pointer_of
 local tensors = require "opsh.core.tensor"
 
 local journal = {}
@@ -45,7 +46,7 @@ local function map(value, convert, depth)
   return copy
 end
 
----@param handle userdata
+---@param handle? userdata
 ---@param bound function
 ---@param ... any
 local function before(handle, bound, ...)
@@ -100,6 +101,8 @@ local function pair_pointers(old, new, counterparts)
     end
   elseif type(old) == "userdata" and type(new) == "userdata" and not getmetatable(old) then
     counterparts[old] = new
+  elseif pointer_of(old) then
+    counterparts[old], counterparts[pointer_of(old)] = new, pointer_of(new)
   end
 end
 
@@ -118,7 +121,8 @@ function journal.replay()
     local arguments = map(entry.arguments, function(value)
       return counterparts[value] or value
     end)
-    pair_pointers(entry.outcome, { arguments, { entry.bound(table.unpack(arguments, 1, arguments.n)) } }, counterparts)
+    local bound = counterparts[entry.bound] or entry.bound
+    pair_pointers(entry.outcome, { arguments, { bound(table.unpack(arguments, 1, arguments.n)) } }, counterparts)
   end
   for tensor, content in pairs(latest) do
     tensor:assign(content)

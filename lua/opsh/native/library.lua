@@ -1,8 +1,10 @@
--- A loaded library as a spec sees it: its functions and constants by name, each looked up when first used.
+-- A loaded library as a spec sees it: its functions, variables and constants by name, each looked up when first used.
 
 local core = require "opsh.core.native"
+local expose = require "opsh.native.expose"
 local fields = require "opsh.fields"
 local macros = require "opsh.native.macros"
+local memory = require "opsh.core.memory"
 local probe = require "opsh.native.probe"
 local prototype = require "opsh.native.prototype"
 local source = require "opsh.source"
@@ -20,7 +22,11 @@ local library = {}
 ---@field header? opsh.Unit
 ---@field fault? string the floating-point state that loading it changed, for which its calls fail
 ---@field sizes? table<string, number> of the types asked for so far; a kernel may ask in every call
+---@field found? table<string, function|number|opsh.Variable> by name, what was asked for so far
+---@field targets? table<string, function> likewise, by the type of a pointer: what reads through it
 ---@field declared? opsh.Declared[]
+
+---@alias opsh.Variable { read: fun(): any, write: fun(value: any) }
 
 ---Kept apart, since any key of a library may be a C name.
 ---@type table<opsh.Library, opsh.LibraryState>
@@ -98,10 +104,9 @@ end
 ---@param name string
 ---@return string
 local function no_symbol(state, name)
-  return ("%s has no symbol '%s'; is it misspelt, static, hidden, or C++ without extern \"C\"?"):format(
-    state.title,
-    name
-  )
+  local advice = state.units[1] ~= state.header and " If it is not misspelt, list it in native.load's `expose`" or ""
+  local message = "%s has no symbol '%s'; is it misspelt, static, hidden, or C++ without extern \"C\"?%s"
+  return message:format(state.title, name, advice)
 end
 
 ---@param state opsh.LibraryState
@@ -119,7 +124,7 @@ end
 
 ---@param state opsh.LibraryState
 ---@param name string
----@return function
+---@return function|opsh.Variable
 local function bind_declared(state, name)
   local signature = find_signature(state, name)
   if not signature then
@@ -127,6 +132,10 @@ local function bind_declared(state, name)
       ("the type of '%s' in %s is not known; give native.load a `header`, or use lib:fn"):format(name, state.title),
       0
     )
+  end
+  local read, write = memory.variable(state.loaded.handle, name, signature)
+  if read then
+    return { read = unless_faulty(state, read), write = write }
   end
   local names = state.header and prototype.find_parameter_names(state.header, name, type_finder(state))
   local is_bound, bound = pcall(core.bind, state.loaded.handle, name, signature, names or {})
@@ -174,8 +183,6 @@ end
 local function explain_absence(state, name)
   if find_declared(state, "type_names", name) then
     return ("%s is a type; a table stands for a struct, and lib:sizeof gives its size"):format(name)
-  elseif state.loaded.symbols[name] == "data" then
-    return ("%s is a variable; only functions and constants can be used"):format(name)
   elseif find_context(state, { name }) then
     return no_symbol(state, name)
   end
@@ -190,11 +197,12 @@ end
 
 ---@param state opsh.LibraryState
 ---@param name string
----@return function|number
+---@return function|number|opsh.Variable
 local function look_up(state, name)
   local unit, body = find_macro(state, name)
   for _, symbol in ipairs { body or name, name } do
-    if state.loaded.symbols[symbol] == "function" then
+    local kind = state.loaded.symbols[expose.PREFIX .. symbol] or state.loaded.symbols[symbol]
+    if kind and kind ~= "import" then
       return bind_declared(state, symbol)
     end
   end
@@ -267,27 +275,92 @@ function methods.sizeof(self, name)
   return size --[[@as integer]]
 end
 
+---A struct may be complete in only one of the units that name it.
+---@param state opsh.LibraryState
+---@param spelling string the type of a pointer
+---@return function? read
+---@return string? objection
+local function bind_target(state, spelling)
+  local last_word, objection = spelling:match ".*%f[%w_]([%a_][%w_]*)", "no source or header declares it"
+  for _, unit in ipairs(state.units) do
+    local declared = mentions(unit, last_word) and probe.type(unit, spelling)
+    if declared then
+      local is_bound, read = pcall(memory.target, state.loaded.handle, spelling, declared)
+      if is_bound then
+        return read
+      end
+      objection = source.text(read)
+    end
+  end
+  return nil, objection
+end
+
+---@param self opsh.Library
+---@param pointer lightuserdata
+---@param spelling string the pointer's type
+---@return any copy of what it points to
+function methods.deref(self, pointer, spelling)
+  local state = states[self]
+  if not state or type(spelling) ~= "string" or not spelling:find "^[%a_][%w_ *:<>,()%[%]]*$" then
+    source.raise(nil, 'deref takes a pointer and its type, and is called with a colon: lib:deref(p, "struct plan *")')
+  elseif type(pointer) ~= "userdata" or getmetatable(pointer) then
+    source.raise(nil, "deref takes a pointer that C gave out, got %s", require("opsh.values").describe(pointer))
+  end
+  if not state.targets[spelling] then
+    local read, objection = bind_target(state, spelling)
+    state.targets[spelling] = read or source.raise(nil, "cannot read through '%s': %s", spelling, objection)
+  end
+  return state.targets[spelling](pointer)
+end
+
+---@param state? opsh.LibraryState
+---@param name any
+---@return function|number|opsh.Variable|nil
+local function find(state, name)
+  if not state or type(name) ~= "string" or not name:find "^[%a_][%w_]*$" then
+    return nil
+  end
+  local is_found, value = pcall(look_up, state, name)
+  if not is_found then
+    source.raise(nil, "%s", source.text(value))
+  end
+  state.found[name] = value
+  return value
+end
+
+---A library's own table stays empty, so that it sees every assignment.
 local Library = { __name = "native library" }
 
 ---@param name any
 ---@return any
 function Library:__index(name)
-  if methods[name] or not states[self] or type(name) ~= "string" or not name:find "^[%a_][%w_]*$" then
-    return methods[name]
+  local state = states[self]
+  local found = methods[name] or state and state.found[name] or find(state, name)
+  if type(found) == "table" then
+    return found.read()
   end
-  local is_found, value = pcall(look_up, states[self], name)
-  if not is_found then
-    source.raise(nil, "%s", source.text(value))
+  return found
+end
+
+---@param name any
+---@param value any
+function Library:__newindex(name, value)
+  local state = states[self]
+  local found = state.found[name] or find(state, name)
+  if type(found) ~= "table" then
+    source.raise(nil, "cannot assign to %s, which is not a variable of %s", tostring(name), state.title)
   end
-  rawset(self, name, value)
-  return value
+  local is_written, refusal = pcall(found.write, value)
+  if not is_written then
+    source.raise(nil, "%s", source.text(refusal))
+  end
 end
 
 ---@param state opsh.LibraryState
 ---@return opsh.Library
 function library.new(state)
   local made = setmetatable({}, Library)
-  states[made] = state
+  states[made], state.found, state.targets = state, {}, {}
   -- Once, and not in each forked process that looks a name up.
   if state.units[1] then
     declarations(state)

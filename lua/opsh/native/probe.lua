@@ -78,7 +78,7 @@ function probe.ask(unit, code)
 end
 
 ---@param unit opsh.Unit
----@param names string[] of functions
+---@param names string[] of functions or variables
 ---@return opsh.Declared? answer with their signatures
 ---@return string? objection
 function probe.functions(unit, names)
@@ -87,6 +87,15 @@ function probe.functions(unit, names)
     lines[i] = ("#undef %s\n%s__typeof__(%s) *opsh_typeof_%s;\n"):format(name, KEPT, name, name)
   end
   return probe.ask(unit, table.concat(lines))
+end
+
+---@param unit? opsh.Unit
+---@param spelling string of a type
+---@return userdata? declared
+---@return string? objection
+function probe.type(unit, spelling)
+  local answer, objection = probe.ask(unit, ("%s__typeof__(%s) *opsh_typeof_asked;\n"):format(KEPT, spelling))
+  return answer and answer.signatures.asked, objection
 end
 
 ---@param unit opsh.Unit

@@ -243,6 +243,21 @@ function units.cache_path(path, key, extension)
   return ("%s/%s-%s.%s"):format(cache.folder "kernels", path:match("([^/]-)%.?%w*$"):sub(1, 60), key, extension)
 end
 
+---The unit with more code after it, which sees all that it declares.
+---@param unit opsh.Unit
+---@param code string
+---@param options string[]
+---@return opsh.Unit
+function units.append(unit, code, options)
+  local path = units.cache_path(unit.path, units.digest(code), "h")
+  if not lfs.attributes(path) then
+    local written <close> = cache.temporary "kernels"
+    assert(file.write(written.path, code))
+    assert(os.rename(written.path, path))
+  end
+  return units.read(path, unit.language, flags.join(options, { "-include", units.as_word(unit.path) }), unit.title)
+end
+
 ---@param unit opsh.Unit
 ---@param spare string where to leave an object that cannot be kept
 ---@return string object
@@ -256,7 +271,7 @@ function units.object(unit, spare)
   local files = { "-c", "-x", unit.language, units.as_word(unit.path), "-o", spare }
   local succeeded, messages = units.run(unit.command, own, { "-fno-eliminate-unused-debug-types" }, files)
   if not succeeded then
-    error(("%s does not compile:\n%s"):format(unit.path, messages), 0)
+    error(("%s does not compile:\n%s"):format(unit.title, messages), 0)
   end
   -- A file that was saved in the meantime must not be filed under its old contents.
   if not (can_be_kept and units.is_current(unit)) then

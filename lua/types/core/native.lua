@@ -16,6 +16,10 @@ function native.bind(handle, name, signature, parameter_names, is_pasted) end
 ---@return boolean
 function native.has_symbol(handle, name) end
 
+---@param bound any
+---@return lightuserdata? pointer as which C gave that function out
+function native.pointer_of(bound) end
+
 ---How often this process has run a user's C code.
 ---@return integer
 function native.entries() end

@@ -4,7 +4,9 @@
 
 #include "base/machine.h"
 #include "bind/module.h"
+#include "bind/native/marshal.h"
 #include "bind/native/native.h"
+#include "bind/native/types.h"
 #include "bind/value.h"
 #include "native/heap.h"
 #include "native/trace.h"
@@ -20,6 +22,9 @@
 
 static const char LIBRARY[] = "library handle";
 
+/* Its address is the registry key of a table of libraries, by their link maps. */
+static const char owners_key = 0;
+
 int library_redirections;
 
 static struct link_map *link_map_of(void *handle)
@@ -30,13 +35,31 @@ static struct link_map *link_map_of(void *handle)
 }
 
 /* dlsym goes on to a library's dependencies. The C library hands some functions over to the kernel's vDSO. */
-Address library_symbol(lua_State *L, int index, const char *name)
+static void *own_symbol(void *handle, const char *name)
 {
-    void *handle = *(void **)luaL_checkudata(L, index, LIBRARY), *address = dlsym(handle, name), *owner;
+    void *address = dlsym(handle, name), *owner;
     Dl_info found;
     if (!address || !dladdr1(address, &found, &owner, RTLD_DL_LINKMAP)) return NULL;
     bool is_own = owner == link_map_of(handle) || (uintptr_t)found.dli_fbase == getauxval(AT_SYSINFO_EHDR);
-    return is_own ? (Address)address : NULL;
+    return is_own ? address : NULL;
+}
+
+Address library_symbol(lua_State *L, int index, const char *name)
+{
+    void *handle = *(void **)luaL_checkudata(L, index, LIBRARY);
+    const Address *exposed = own_symbol(handle, lua_pushfstring(L, POINTER_PREFIX "%s", name));
+    lua_pop(L, 1);
+    return exposed ? *exposed : (Address)own_symbol(handle, name);
+}
+
+void library_push_owner(lua_State *L, void *address)
+{
+    void *owner = NULL;
+    Dl_info found;
+    dladdr1(address, &found, &owner, RTLD_DL_LINKMAP);
+    push_registry_table(L, &owners_key, NULL);
+    lua_rawgetp(L, -1, owner);
+    lua_remove(L, -2);
 }
 
 uintptr_t library_base(lua_State *L, int index)
@@ -63,6 +86,10 @@ static int loader_open(lua_State *L)
         *library = dlmopen(space, path, RTLD_NOW | RTLD_NOLOAD);
     if (*library) {
         luaL_setmetatable(L, LIBRARY);
+        push_registry_table(L, &owners_key, NULL);
+        lua_pushvalue(L, -2);
+        lua_rawsetp(L, -2, link_map_of(*library));
+        lua_pop(L, 1);
     } else {
         lua_pushnil(L);
     }

@@ -6,8 +6,11 @@
 
 typedef void (*Address)(void);
 
-/* NULL unless the library at `index` itself exports the symbol. */
+/* NULL unless the library at `index` itself exports or exposes the symbol. */
 Address library_symbol(lua_State *L, int index, const char *name);
+
+/* Pushes the library that holds the address, or nil if it was not loaded by name. */
+void library_push_owner(lua_State *L, void *address);
 
 /* What the addresses in the library's file are offset by. */
 uintptr_t library_base(lua_State *L, int index);

@@ -38,6 +38,8 @@ static _Noreturn void refuse(const Marshal *m, const Path *path, const char *pro
     write_path(path, place, sizeof place);
     const char *gap = *name && type[strlen(type) - 1] != '*' ? " " : "";
     const char *part = !path ? "" : place[0] == '[' ? ", item " : ", field ";
+    if (!m->position)
+        raise_message(m->L, "%s (%s)%s%s%s %s", m->function, type, part, place, path ? "," : "", problem);
     raise_message(m->L, "%s: argument %d (%s%s%s)%s%s%s %s", m->function, m->position, type, gap, name, part,
                   place, path ? "," : "", problem);
 }
@@ -198,6 +200,7 @@ static void *lend(const Marshal *m, const Path *path, int index, bool is_const)
     snprintf(place, sizeof place, "%s", m->parameter_name);
     write_path(path, place, sizeof place);
     snprintf(name, sizeof name, "argument %d%s%.40s", m->position, *place ? ", " : "", place);
+    if (!m->position) snprintf(name, sizeof name, "%.20s%s%.40s", m->function, *place ? ", " : "", place);
     if (index > m->anchors) anchor(m, index);
     return guard_lend(m->L, index, name, is_const);
 }

@@ -16,7 +16,7 @@ typedef struct {
     lua_State *L;
     const char *function;
     bool is_pasted;
-    int position; /* of the argument in hand */
+    int position; /* of the argument in hand; 0 for the value of a variable */
     const char *parameter_name;
     const CType *parameter_type;
     /* Places on the stack, each nil or a list: of all that the arguments point into, and of the values that C
@@ -31,8 +31,8 @@ void marshal_store(Marshal *marshal, const Path *path, CType *type, int index, c
 /* After the call: copies what C wrote back into the tables that stood for its memory. */
 void marshal_update(Marshal *marshal);
 
-/* Pushes a number, a pointer or nil, or a table. */
-void marshal_push(lua_State *L, CType *type, const char *memory);
+/* Pushes a number, a pointer or nil, a table, or a function that errors will call `name`. */
+void marshal_push(lua_State *L, CType *type, const char *memory, const char *name);
 
 /* Shared by the two directions. */
 

@@ -18,7 +18,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The upvalues of a bound function. */
+/* The upvalues of a bound function. One that C gave out as a pointer has that in place of a symbol. */
 enum { FUNCTION = 1, LIBRARY, SYMBOL };
 enum { SMALL_FRAME_WORDS = 96 };
 
@@ -31,6 +31,9 @@ typedef struct {
     char parameter_names[MAX_PARAMETERS][48];
     Convention convention;
 } Function;
+
+/* Its address is the registry key of a table with weak values: by address, the functions that C gave out. */
+static const char given_out_key = 0;
 
 lua_Integer native_entries;
 NativeObserver *native_observer;
@@ -68,6 +71,10 @@ static void enter(lua_State *L, Function *function, void **arguments, void *resu
 
 static void follow_redirection(lua_State *L, Function *function, int library, int symbol)
 {
+    if (lua_islightuserdata(L, symbol)) {
+        function->address = (Address)handle_read(L, symbol);
+        return;
+    }
     if (function->redirections == library_redirections) return;
     function->address = library_symbol(L, library, lua_tostring(L, symbol));
     if (!function->address) raise_message(L, "the traced build has no function %s", function->name);
@@ -110,7 +117,7 @@ static void push_result(lua_State *L, CType *type, const char *memory)
     if (type->kind == C_POINTER && ctype_target(type)->is_char) {
         lua_pushstring(L, *(const char *const *)memory);
     } else if (type->kind != C_VOID) {
-        marshal_push(L, type, memory);
+        marshal_push(L, type, memory, type->spelling);
     }
 }
 
@@ -161,6 +168,38 @@ Address native_function_address(lua_State *L, int index, const CType **type)
     lua_pop(L, SYMBOL);
     *type = function->type;
     return function->address;
+}
+
+bool native_push_function(lua_State *L, void *address, const CType *type, const char *name)
+{
+    push_registry_table(L, &given_out_key, "v");
+    int given_out = lua_gettop(L);
+    const CType *known;
+    lua_rawgetp(L, given_out, address);
+    if (!native_function_address(L, lua_gettop(L), &known) || known != type) {
+        Function *function = lua_newuserdatauv(L, sizeof *function, 0);
+        *function = (Function){.type = type};
+        Error error;
+        if (!convention_prepare(&function->convention, type, &error)) {
+            lua_settop(L, given_out - 1);
+            return false;
+        }
+        snprintf(function->name, sizeof function->name, "%s", name);
+        library_push_owner(L, address);
+        lua_pushlightuserdata(L, address);
+        lua_pushcclosure(L, call_function, SYMBOL);
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, given_out, address);
+    }
+    lua_replace(L, given_out);
+    lua_settop(L, given_out);
+    return true;
+}
+
+static int native_pointer_of(lua_State *L)
+{
+    bool is_bound = lua_tocfunction(L, 1) == call_function && lua_getupvalue(L, 1, SYMBOL);
+    return is_bound && lua_islightuserdata(L, -1);
 }
 
 static int native_bind(lua_State *L)
@@ -215,6 +254,7 @@ static int open_native(lua_State *L)
     static const luaL_Reg functions[] = {
         {"bind", native_bind},
         {"has_symbol", native_has_symbol},
+        {"pointer_of", native_pointer_of},
         {"entries", count_entries},
         {NULL, NULL},
     };

@@ -17,5 +17,9 @@ extern NativeObserver *native_observer;
 /* How often this process has run a user's code, which may have damaged it. */
 extern lua_Integer native_entries;
 
+/* Pushes a function that calls this address. False, with nothing pushed,
+ * if a function of that type cannot be called. */
+bool native_push_function(lua_State *L, void *address, const CType *type, const char *name);
+
 /* NULL unless the value at `index` is a bound function. */
 Address native_function_address(lua_State *L, int index, const CType **type);

@@ -1,4 +1,5 @@
-/* opsh.core.types: the functions, enum constants and type names in a library's debug information. */
+/* opsh.core.types: the functions, variables, enum constants and type names in a library's debug information.
+ */
 #include "bind/native/types.h"
 
 #include "bind/module.h"
@@ -12,36 +13,62 @@
 #include <unistd.h>
 
 static const char SIGNATURE[] = "C signature";
-/* A probe declares a function's type by a variable of this prefix that points to one. */
-static const char PROBE[] = "opsh_typeof_";
 enum { MOST_NESTING = 16 };
 /* Places on the stack of types_read. */
 enum { FUNCTIONS = 2, CONSTANTS, NAMES };
 
 typedef struct {
-    Dwarf_Die die;
-    const CType *type; /* NULL until it is needed */
+    Dwarf_Die die; /* of a function, of a variable's type, or of a pointer to either */
+    bool is_pointer;
+    CType *type; /* NULL until it is needed */
 } Signature;
 
-const CType *check_signature(lua_State *L, int index)
+CType *check_declared_type(lua_State *L, int index)
 {
     Signature *signature = luaL_checkudata(L, index, SIGNATURE);
     if (!signature->type) {
         CType *type = ctype_of(&signature->die);
-        signature->type = type->kind == C_POINTER ? ctype_target(type) : type;
+        signature->type = signature->is_pointer && type->kind == C_POINTER ? ctype_target(type) : type;
     }
-    if (signature->type->kind != C_FUNCTION) raise_message(L, "it is not a function");
     return signature->type;
 }
 
-static void add_signature(lua_State *L, const char *name, const Dwarf_Die *die)
+const CType *check_signature(lua_State *L, int index)
 {
-    if (lua_getfield(L, FUNCTIONS, name) == LUA_TNIL) {
-        *(Signature *)lua_newuserdatauv(L, sizeof(Signature), 0) = (Signature){*die, NULL};
+    const CType *type = check_declared_type(L, index);
+    if (type->kind != C_FUNCTION) raise_message(L, "it is not a function");
+    return type;
+}
+
+/* What is exposed under a name takes the place of what is exported under it. */
+static void add_signature(lua_State *L, const char *name, const Dwarf_Die *die, bool is_pointer)
+{
+    if (lua_getfield(L, FUNCTIONS, name) == LUA_TNIL || is_pointer) {
+        *(Signature *)lua_newuserdatauv(L, sizeof(Signature), 0) = (Signature){*die, is_pointer, NULL};
         luaL_setmetatable(L, SIGNATURE);
         lua_setfield(L, FUNCTIONS, name);
     }
     lua_pop(L, 1);
+}
+
+/* In C++ that is the mangled name. */
+static const char *symbol_name(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    return name ? name : dwarf_diename(die);
+}
+
+static void add_variable(lua_State *L, Dwarf_Die *variable)
+{
+    Dwarf_Die type;
+    const char *name = dwarf_diename(variable);
+    if (!name || !die_type(variable, &type)) return;
+    if (strncmp(name, POINTER_PREFIX, strlen(POINTER_PREFIX)) == 0) {
+        add_signature(L, name + strlen(POINTER_PREFIX), &type, true);
+    } else if (die_flag(variable, DW_AT_external) && !dwarf_hasattr(variable, DW_AT_declaration)) {
+        add_signature(L, symbol_name(variable), &type, false);
+    }
 }
 
 /* With -g1 a function is described with no types at all, which must not read as `void f(void)`. */
@@ -54,17 +81,14 @@ static bool has_types(Dwarf_Die *function)
     return false;
 }
 
-/* Of a function that was also inlined, the abstract description is the whole one. A C++ function counts under
- * its mangled name. */
+/* Of a function that was also inlined, the abstract description is the whole one. */
 static void add_function(lua_State *L, Dwarf_Die *function)
 {
-    Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
-    if (!name) name = dwarf_diename(function);
+    const char *name = symbol_name(function);
     bool is_whole =
         !dwarf_hasattr(function, DW_AT_declaration) && !dwarf_hasattr(function, DW_AT_abstract_origin);
     if (name && is_whole && die_flag(function, DW_AT_external) && has_types(function))
-        add_signature(L, name, function);
+        add_signature(L, name, function, false);
 }
 
 /* A name that has two values, in two files or two scopes, gets false. */
@@ -87,7 +111,7 @@ static void add_constants(lua_State *L, Dwarf_Die *enumeration)
 
 static void add_children(lua_State *L, Dwarf_Die *parent, int depth)
 {
-    Dwarf_Die child, type;
+    Dwarf_Die child;
     for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
         const char *name = dwarf_diename(&child);
@@ -95,9 +119,7 @@ static void add_children(lua_State *L, Dwarf_Die *parent, int depth)
         bool is_standard = name && (strcmp(name, "std") == 0 || strncmp(name, "__", 2) == 0);
         if (tag == DW_TAG_subprogram) add_function(L, &child);
         if (tag == DW_TAG_enumeration_type) add_constants(L, &child);
-        if (tag == DW_TAG_variable && name && strncmp(name, PROBE, strlen(PROBE)) == 0 &&
-            die_type(&child, &type))
-            add_signature(L, name + strlen(PROBE), &type);
+        if (tag == DW_TAG_variable) add_variable(L, &child);
         if ((tag == DW_TAG_namespace || is_record) && !is_standard && depth < MOST_NESTING)
             add_children(L, &child, depth + 1);
         if (name && depth == 0 && (is_record || tag == DW_TAG_typedef || tag == DW_TAG_enumeration_type)) {

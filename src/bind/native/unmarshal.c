@@ -1,6 +1,7 @@
 /* From C to Lua: results, and what a function wrote through a pointer that a table stood for. */
 #include "bind/native/journal.h"
 #include "bind/native/marshal.h"
+#include "bind/native/native.h"
 #include "bind/scalar.h"
 #include "bind/value.h"
 
@@ -61,27 +62,28 @@ static uint64_t load_bits(const CField *field, const char *memory)
     return dtype_info[field->type->dtype].kind == KIND_SIGNED ? (bits ^ sign) - sign : bits;
 }
 
-static void push_plain(lua_State *L, const CType *type, const char *memory)
+static void push_plain(lua_State *L, CType *type, const char *memory, const char *name)
 {
     union {
         uint64_t bits;
         void *pointer;
     } value = {0};
     if (type->kind == C_NUMBER || type->kind == C_POINTER) memcpy(&value, memory, type->size);
+    bool is_function = type->kind == C_POINTER && value.pointer && ctype_target(type)->kind == C_FUNCTION;
     if (type->kind == C_NUMBER) {
         push_scalar(L, scalar_load(type->dtype, &value, 0));
-    } else {
+    } else if (!is_function || !native_push_function(L, value.pointer, ctype_target(type), name)) {
         handle_push(L, value.pointer);
     }
 }
 
-static void update(lua_State *L, CType *type, const char *memory, const char *before);
+static void update(lua_State *L, CType *type, const char *memory, const char *before, const char *name);
 
 static void update_items(lua_State *L, CType *item, size_t count, const char *memory, const char *before)
 {
     for (size_t i = 0; i < count; i++) {
         lua_rawgeti(L, -1, (lua_Integer)i + 1);
-        update(L, item, memory + i * item->size, before ? before + i * item->size : NULL);
+        update(L, item, memory + i * item->size, before ? before + i * item->size : NULL, item->spelling);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
 }
@@ -106,9 +108,9 @@ static void update_fields(lua_State *L, const CType *type, const char *memory, c
         if (field->bit_count) {
             uint64_t bits = load_bits(field, memory);
             lua_pop(L, 1);
-            push_plain(L, field->type, (const char *)&bits);
+            push_plain(L, field->type, (const char *)&bits, field->name);
         } else {
-            update(L, field->type, memory + offset, before ? before + offset : NULL);
+            update(L, field->type, memory + offset, before ? before + offset : NULL, field->name);
         }
         lua_rawset(L, -3);
     }
@@ -116,14 +118,14 @@ static void update_fields(lua_State *L, const CType *type, const char *memory, c
 
 /* Replaces the value on top with one that matches the memory. What is unchanged since `before`, if that is
  * not NULL, stays as it was given: a tensor, a string or a number that was rounded. */
-static void update(lua_State *L, CType *type, const char *memory, const char *before)
+static void update(lua_State *L, CType *type, const char *memory, const char *before, const char *name)
 {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     bool is_unchanged = before && memcmp(memory, before, type->size) == 0;
     if (is_unchanged && !lua_isnil(L, -1) && (!lua_istable(L, -1) || type->kind == C_POINTER)) return;
     if (type->kind != C_STRUCT && type->kind != C_ARRAY) {
         lua_pop(L, 1);
-        push_plain(L, type, memory);
+        push_plain(L, type, memory, name);
         return;
     }
     const Tensor *tensor = to_tensor(L, -1);
@@ -139,10 +141,10 @@ static void update(lua_State *L, CType *type, const char *memory, const char *be
     if (type->kind == C_ARRAY) update_items(L, type->target, type->count, memory, before);
 }
 
-void marshal_push(lua_State *L, CType *type, const char *memory)
+void marshal_push(lua_State *L, CType *type, const char *memory, const char *name)
 {
     lua_pushnil(L);
-    update(L, type, memory, NULL);
+    update(L, type, memory, NULL, name);
 }
 
 void marshal_add_output(Marshal *m, Output output)
