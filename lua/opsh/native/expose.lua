@@ -39,7 +39,7 @@ function expose.code(exposed)
     elseif lines[name] then
       error(("`expose` has two things named %s; give one another name, as its key"):format(name), 0)
     end
-    lines[name] = DEFINITION:format(own_type or "*&" .. target, expose.PREFIX, name, target)
+    lines[name] = DEFINITION:format(own_type or ("*&" .. target), expose.PREFIX, name, target)
   end
   local code = OPENING
   for _, name in ipairs(fields.sorted_keys(lines)) do

@@ -26,7 +26,9 @@ local library = {}
 ---@field targets? table<string, function> likewise, by the type of a pointer: what reads through it
 ---@field declared? opsh.Declared[]
 
----@alias opsh.Variable { read: fun(): any, write: fun(value: any) }
+---@class opsh.Variable
+---@field read fun(): any
+---@field write fun(value: any)
 
 ---Kept apart, since any key of a library may be a C name.
 ---@type table<opsh.Library, opsh.LibraryState>
