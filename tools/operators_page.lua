@@ -59,7 +59,10 @@ end
 local function alike(names)
   local list, by_text = {}, {}
   for _, name in ipairs(names) do
-    local text = (ops[name].folder or "") .. (ops[name].details or "") .. slots_table(ops[name])
+    local text = (ops[name].folder or "")
+      .. (ops[name].details or "")
+      .. describe.dtypes(ops[name])
+      .. slots_table(ops[name])
     if not by_text[text] then
       by_text[text] = {}
       list[#list + 1] = by_text[text]

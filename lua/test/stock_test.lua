@@ -13,6 +13,7 @@ local traced = require "opsh.oracle.traced"
 
 local NAMES = fields.sorted_keys(stock.family_of)
 local DTYPES = { "float32", "float16", "float64", "bfloat16", "float8_e4m3fn" }
+local INTEGERS = { "uint8", "int8", "int16", "int32", "int64" }
 local REFERENCE = registry.REFERENCE
 
 local function space_of(op, dtype)
@@ -151,6 +152,54 @@ forward "ties" { inputs = { X = tensor { 5, 7, 5, 1, 5 } }, attrs = { k = 3 }, e
     for _, index in ipairs { "{ 1, 4, 4 }", "{ 1, 0, 0 }", "{ 1, 0, 3 }", "{ 1, 0, 5 }", "{ 1, -1, 2 }" } do
       assert.equal(1, status_with(index, "nil"), index)
     end
+  end)
+end)
+
+describe("on integers", function()
+  it("an operator that moves or compares gives what it gives on the same values as floats", function()
+    local checked = 0
+    for _, name in ipairs(NAMES) do
+      local op = ops[name]
+      for style, dtype in ipairs(op.dtypes == require("opsh.stock.common").NUMBERS and INTEGERS or {}) do
+        local space = space_of(op, dtype)
+        local inputs, attrs = space:realize(steer.grant(space, { seed = name, style = style, most = 1e4 }).recipe)
+        local widened = {}
+        for _, slot in ipairs(op.inputs) do
+          widened[slot.name] = slot.dtype and inputs[slot.name] or inputs[slot.name]:to "float64"
+        end
+        local exact = op(fields.merge(inputs, attrs))
+        assert.equal(op.outputs[1].dtype or dtype, exact:dtype())
+        assert(allclose(exact:to "float64", op(fields.merge(widened, attrs)):to "float64", { rtol = 0 }))
+        checked = checked + 1
+      end
+    end
+    assert.equal(14 * #INTEGERS, checked)
+  end)
+
+  it("a gradient is refused", function()
+    local x = ones({ 2 }, "int8")
+    local _, raised = pcall(ops.relu_grad, x, x, x)
+    assert.equal("Unimplemented", raised.kind)
+  end)
+
+  it("a sweep passes a sound kernel with a gradient for floats, and fails one that starts a maximum at 0", function()
+    local spec = [[
+kernel "amax" {
+  name = "mine", dtypes = { "int8", "float32" }, attrs = { axis = 0, keep = true },
+  shapes = { X = { "M", "N" } },
+  run = function(t, attrs) return ops.amax(t.X, attrs)%s end,
+}
+kernel "amax_grad" {
+  name = "mine",
+  run = function(t)
+    local is_top = t.X:eq(t.Out):to(t.X:dtype())
+    return t.dOut * is_top / is_top:sum(0, true)
+  end,
+}
+spec "amax"
+sweep "s" { largest = 4, dtypes = %s }]]
+    shell.holds(select(2, run(spec:format("", "nil"))), "1 passed, 0 failed")
+    shell.holds(select(2, run(spec:format(":maximum(0)", '{ "int8" }'))), "Out (int8", "0 passed, 1 failed")
   end)
 end)
 

@@ -41,6 +41,11 @@ forward "a rotation of the axes" {
 }
 
 spec "pad"
+raises "a value that the integers lack" {
+  inputs = { X = zeros({ 2 }, "int8") },
+  attrs = { before = { 1 }, after = { 0 }, value = 128 },
+  message = "value must fit int8",
+}
 forward "unevenly" {
   inputs = { X = x },
   attrs = { before = { 1, 0 }, after = { 0, 2 }, value = -1.5 },

@@ -28,6 +28,11 @@ forward "padding never wins" {
   attrs = { size = { 1, 2 }, padding = { 0, 1 } },
   expect = { Out = image { { -INFINITY, -3 } }, Index = { { { { 0, 1 } } } } },
 }
+forward "nor over the least integer" {
+  inputs = { X = image({ { -128, -3 } }):to "int8" },
+  attrs = { size = { 1, 2 }, padding = { 0, 1 } },
+  expect = { Out = { { { { -128, -3 } } } }, Index = { { { { 0, 1 } } } } },
+}
 forward "the last NaN" {
   inputs = { X = image { { NAN, INFINITY, NAN, 1 } } },
   attrs = { size = { 1, 4 } },

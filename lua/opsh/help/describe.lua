@@ -52,6 +52,7 @@ end
 function describe.dtypes(op)
   local dtypes = #op.dtypes == #tensors.dtypes and "every dtype"
     or op.dtypes == require("opsh.stock.common").FLOATS and "every floating dtype"
+    or op.dtypes == require("opsh.stock.common").NUMBERS and "uint8, int8, int16, int32, int64 and every floating dtype"
     or table.concat(op.dtypes, ", ")
   return dtypes .. (op.arrays and ", and tensor arrays" or "")
 end

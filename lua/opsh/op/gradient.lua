@@ -135,6 +135,25 @@ local function add_reference_slots(op, inputs)
   end
 end
 
+---A call in integers has no gradient, unless an input is floating whatever the call's dtype.
+---@param op opsh.Operator
+---@param wrt opsh.Slot[]
+---@return string[]
+local function gradient_dtypes(op, wrt)
+  for _, slot in ipairs(wrt) do
+    if slot.dtype then
+      return op.dtypes
+    end
+  end
+  local floating = {}
+  for _, dtype in ipairs(op.dtypes) do
+    if values.DTYPES[dtype].kind == "float" then
+      table.insert(floating, dtype)
+    end
+  end
+  return floating[1] and #floating < #op.dtypes and floating or op.dtypes
+end
+
 ---@param op opsh.Operator
 ---@param needs opsh.Slot[]
 ---@param wrt opsh.Slot[]
@@ -156,7 +175,7 @@ local function define(op, needs, wrt, infer, add)
     inputs = inputs,
     outputs = add_gradient_slots(wrt, {}),
     attrs = op.attrs,
-    dtypes = op.dtypes,
+    dtypes = gradient_dtypes(op, wrt),
   }, {
     infer = infer or shape_rule(op, wrt, outputs[1].name),
     reference = function(t, attrs)

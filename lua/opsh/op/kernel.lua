@@ -27,7 +27,9 @@ local function check_kernel(op, kernel)
   elseif kernel.dtypes and #kernel.dtypes == 0 then
     source.raise(nil, "kernel %s: `dtypes` must list at least one dtype", kernel.name)
   end
-  local dtypes = fields.merge(op.dtypes, { [#op.dtypes + 1] = op.inputs[1].dtype })
+  -- A gradient kernel may repeat its forward kernel's integers.
+  local known = (op.forward or op).dtypes
+  local dtypes = fields.merge(known, { [#known + 1] = op.inputs[1].dtype })
   for _, dtype in ipairs(kernel.dtypes or {}) do
     fields.check_word(dtype, dtypes, ("dtype of %s:"):format(op.name))
   end

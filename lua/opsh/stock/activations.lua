@@ -20,6 +20,7 @@ end
 return {
   relu = define {
     help = "max(X, 0). A NaN stays.",
+    dtypes = common.NUMBERS,
     of = function(x)
       return where(x:le(0), 0, x)
     end,

@@ -45,13 +45,14 @@ end
 ---@param help string
 ---@param of fun(x: opsh.Tensor, y: opsh.Tensor): opsh.Tensor
 ---@param domains? table<string, opsh.TensorOptions>[] from which sweeps draw
+---@param dtypes? string[] by default the floating ones
 ---@return table definition
-local function binary(help, of, domains)
+local function binary(help, of, domains, dtypes)
   return {
     help = help,
     inputs = { "X", { "Y", help = "X and Y broadcast to each other" } },
     outputs = { "Out" },
-    dtypes = common.FLOATS,
+    dtypes = dtypes or common.FLOATS,
     infer = function(shapes)
       return common.broadcast(shapes.X, shapes.Y)
         or common.refuse("X of shape %s and Y of shape %s do not broadcast", shapes.X, shapes.Y)
@@ -87,10 +88,10 @@ return {
   end, POWERS),
   maximum = binary("The larger of X and Y, or NaN if either is.", function(x, y)
     return x:maximum(y)
-  end),
+  end, nil, common.NUMBERS),
   minimum = binary("The smaller of X and Y, or NaN if either is.", function(x, y)
     return x:minimum(y)
-  end),
+  end, nil, common.NUMBERS),
   swiglu = binary("silu(X) Y.", function(x, y)
     return common.ops.silu(x) * y
   end, { ONLY_NAN }),

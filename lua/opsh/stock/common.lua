@@ -8,6 +8,15 @@ local common = {}
 
 common.FLOATS = { "float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64" }
 
+---For an operator that only moves or compares elements, and so is exact on integers. They have no gradient.
+common.NUMBERS = { "uint8", "int8", "int16", "int32", "int64", table.unpack(common.FLOATS) }
+
+---@param dtype string
+---@return number the least integer of the dtype, or else minus infinity
+function common.lowest(dtype)
+  return values.DTYPES[dtype].min or -math.huge
+end
+
 ---A gradient kernel is given every input and output.
 common.GRAD = { needs = "all" }
 

@@ -13,6 +13,7 @@ elementwise.GATED = { special = { 0 / 0, math.huge, -0.0 } }
 ---@class opsh.Elementwise
 ---@field help string
 ---@field of fun(x: opsh.Tensor, attrs: opsh.Attrs): opsh.Tensor
+---@field dtypes? string[] by default the floating ones
 ---@field attrs? table
 ---@field check? fun(attrs: opsh.Attrs)
 ---@field values? opsh.TensorOptions by default with every special value
@@ -25,7 +26,7 @@ function elementwise.define(given)
     inputs = { "X" },
     outputs = { "Out" },
     attrs = given.attrs,
-    dtypes = common.FLOATS,
+    dtypes = given.dtypes or common.FLOATS,
     infer = function(shapes, attrs)
       if given.check then
         given.check(attrs)

@@ -49,7 +49,7 @@ return {
     inputs = { "Weight", { "Index", dtype = "int64", help = "of any shape" } },
     outputs = { "Out" },
     attrs = { padding_idx = { type = "int", default = NO_PADDING, help = "a row that gets no gradient; -1 for none" } },
-    dtypes = common.FLOATS,
+    dtypes = common.NUMBERS,
     shapes = { Weight = { "V", "D" } },
     infer = function(shapes, attrs)
       local rows, width = table.unpack(shapes.Weight)
@@ -91,7 +91,7 @@ return {
     inputs = { "X", INDEX },
     outputs = { "Out" },
     attrs = { axis = { type = "int" } },
-    dtypes = common.FLOATS,
+    dtypes = common.NUMBERS,
     infer = function(shapes, attrs)
       check_within(shapes, "X", common.position(attrs.axis, shapes.X))
       return shapes.Index

@@ -48,13 +48,23 @@ local function draw_padding(g)
   return attrs
 end
 
+---@param dtype string
+---@return number[]
+local function usual_fillers(dtype)
+  local info = values.DTYPES[dtype]
+  if info.kind ~= "float" then
+    return { 0, 3, info.min }
+  end
+  return { 0, 1.5, info.has_infinity and -math.huge or -1 }
+end
+
 return {
   permute = {
     help = "X with its axes reordered.",
     inputs = { "X" },
     outputs = { "Out" },
     attrs = { axes = { type = "ints", help = "axis i of Out is axis axes[i] of X" } },
-    dtypes = common.FLOATS,
+    dtypes = common.NUMBERS,
     infer = function(shapes, attrs)
       local shape, is_taken = {}, {}
       for i, axis in ipairs(attrs.axes) do
@@ -96,7 +106,7 @@ return {
       after = { type = "ints", help = "likewise" },
       value = { type = "float", default = 0 },
     },
-    dtypes = common.FLOATS,
+    dtypes = common.NUMBERS,
     infer = function(shapes, attrs)
       local x, before, after, shape = shapes.X, attrs.before, attrs.after, {}
       if #before ~= #x or #after ~= #x then
@@ -111,12 +121,16 @@ return {
       return shape
     end,
     reference = function(t, attrs)
+      local info, value = values.DTYPES[t.X:dtype()], attrs.value
+      if info.kind ~= "float" and not (math.tointeger(value) and value >= info.min and value <= info.max) then
+        common.refuse("value must fit %s, got %s", t.X:dtype(), value)
+      end
       return t.X:pad(attrs.before, attrs.after, attrs.value)
     end,
     grad = common.GRAD,
     generate = function(g)
       local attrs = draw_padding(g)
-      attrs.value = g:attr("value", { 0, 1.5, values.DTYPES[g.dtype].has_infinity and -math.huge or -1 })
+      attrs.value = g:attr("value", usual_fillers(g.dtype))
       return { X = g:tensor(draw_shape(g, #attrs.before), ANY) }, attrs
     end,
     -- ResNet's stem, TensorFlow's "same" at stride 2, and a causal convolution.
@@ -132,7 +146,7 @@ return {
     inputs = { "X", { "Y", help = "of the shape of X, except along `axis`" } },
     outputs = { "Out" },
     attrs = { axis = { type = "int", default = 0 } },
-    dtypes = common.FLOATS,
+    dtypes = common.NUMBERS,
     infer = function(shapes, attrs)
       local x, y, shape = shapes.X, shapes.Y, {}
       local position = common.position(attrs.axis, x)

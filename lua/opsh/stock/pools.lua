@@ -104,7 +104,7 @@ end
 ---@return opsh.Tensor maxima
 ---@return opsh.Tensor index
 local function max_pool(t, attrs)
-  local window, planes = window_of(attrs), windows.planes(t.X, -math.huge)
+  local window, planes = window_of(attrs), windows.planes(t.X, common.lowest(t.X:dtype()))
   local index = windows.map(window, t.X:shape(), function(taps)
     return find_winners(planes, taps)
   end)
@@ -128,7 +128,7 @@ pools.max_pool2d = {
     { "Index", dtype = "int64", optional = true, help = "row * W + column of the first maximum, or of the last NaN" },
   },
   attrs = fields.merge(ATTRS, { dilation = { type = "ints", default = { 1, 1 } } }),
-  dtypes = common.FLOATS,
+  dtypes = common.NUMBERS,
   shapes = SHAPES,
   infer = function(shapes, attrs)
     return pooled_shape(shapes, attrs), pooled_shape(shapes, attrs)

@@ -25,6 +25,7 @@ local MODELS = {
 ---@field least? integer the shortest axis that sweeps draw; by default the shortest that leaves a divisor
 ---@field needs_element? boolean an empty axis is refused
 ---@field gives_index? boolean
+---@field dtypes? string[] by default the floating ones
 ---@field attrs? table more attributes
 
 ---@param shape integer[]
@@ -42,7 +43,7 @@ local function reduction(given)
     inputs = { "X" },
     outputs = { { "Out", dtype = given.gives_index and "int64" or nil } },
     attrs = fields.merge({ axis = AXIS, keep = KEEP }, given.attrs),
-    dtypes = common.FLOATS,
+    dtypes = given.dtypes or common.FLOATS,
     infer = function(shapes, attrs)
       if given.needs_element and shapes.X[common.position(attrs.axis, shapes.X)] == 0 then
         common.refuse("axis %d of X is empty, in shape %s", attrs.axis, shapes.X)
@@ -94,6 +95,7 @@ return {
   amax = reduction {
     help = "The largest element along an axis, or NaN if there is one.",
     special = true,
+    dtypes = common.NUMBERS,
     needs_element = true,
     of = function(x, axis)
       return x:max(axis, true)
@@ -103,6 +105,7 @@ return {
   amin = reduction {
     help = "The smallest element along an axis, or NaN if there is one.",
     special = true,
+    dtypes = common.NUMBERS,
     needs_element = true,
     of = function(x, axis)
       return x:min(axis, true)
@@ -112,6 +115,7 @@ return {
   argmax = reduction {
     help = "The index of the first largest element along an axis. NaN counts as the largest.",
     special = true,
+    dtypes = common.NUMBERS,
     needs_element = true,
     gives_index = true,
     of = function(x, axis)

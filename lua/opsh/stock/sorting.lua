@@ -27,7 +27,7 @@ return {
     inputs = { "X" },
     outputs = { "Out", { "Index", dtype = "int64", help = "where each element was" } },
     attrs = { axis = AXIS, descending = { type = "bool", default = false, choices = { false, true } } },
-    dtypes = common.FLOATS,
+    dtypes = common.NUMBERS,
     infer = function(shapes, attrs)
       common.position(attrs.axis, shapes.X)
       return shapes.X, shapes.X
@@ -49,7 +49,7 @@ return {
     inputs = { "X" },
     outputs = { "Out", { "Index", dtype = "int64", help = "where each element was; among equal ones, any" } },
     attrs = { axis = AXIS, k = { type = "int" } },
-    dtypes = common.FLOATS,
+    dtypes = common.NUMBERS,
     infer = function(shapes, attrs)
       local position = common.position(attrs.axis, shapes.X)
       if attrs.k < 0 or attrs.k > shapes.X[position] and shapes.X[position] ~= -1 then
