@@ -82,22 +82,33 @@ typedef struct {
 
 typedef struct {
     Rounding rounding;
+    Shape shape; /* of the result, which is the last step's */
     int count;
     Step steps[MAX_STEPS];
 } Program;
 
-/* Fills `value` and `radius`, both float64, from the last step. False for want of memory. */
-bool program_run(const Program *program, Tensor *value, Tensor *radius, bool *has_radius);
+/* Whether any element could have a radius. */
+static inline bool program_has_radius(const Program *program)
+{
+    const Step *first = &program->steps[0];
+    return program->count > 1 || first->radius || (!first->value && first->q > 0);
+}
 
-/* One step's results for a block. */
+/* One step's results for a block, each readable up to a whole number of PROGRAM_LANES. */
+typedef struct {
+    const double *value, *radius;
+    const double *peak; /* for a product, that of its factors above 1: a kernel may multiply those first */
+    bool is_in_range;   /* if so, no element is NaN or may overflow */
+} Results;
+
+/* Room for them. */
 typedef struct {
     _Alignas(CACHE_LINE) double value[PROGRAM_BLOCK];
-    double radius[PROGRAM_BLOCK];
-    /* For a product, that of its factors above 1: a kernel may multiply those first. */
-    double peak[PROGRAM_BLOCK];
+    double radius[PROGRAM_BLOCK], peak[PROGRAM_BLOCK];
 } Register;
 
-/* Fills registers[index] from earlier ones. `count` is a multiple of PROGRAM_LANES. */
+/* Computes results[index] from earlier ones, in `room`; of a load, only `is_in_range`. `count` is a multiple
+ * of PROGRAM_LANES. */
 enum { PROGRAM_LANES = 8 };
-typedef void StepRunner(const Program *program, int index, Register *registers, int count);
+typedef void StepRunner(const Program *program, int index, Results *results, Register *room, int count);
 DECLARE_TUNED(StepRunner, run_step);

@@ -1,5 +1,5 @@
-/* One step of a program on one block: its values, then their radii a vector at a time, and then, one by one,
- * the rare elements that meet NaN, infinity, overflow or a very wide radius. */
+/* One step of a program on one block: its values, then their radii a vector at a time. Only if the block
+ * holds NaN, infinity, overflow or a very wide radius does a second pass settle those elements one by one. */
 #define REAL_BITS 64
 #include "oracle/radii.h"
 #include "tensor/element.h"
@@ -175,10 +175,9 @@ static bool is_masked_out(const Step *step, const Rounding *rounding, Ball a, Ba
     return step->p == 1 || (most <= rounding->largest && peak <= rounding->largest);
 }
 
-static void settle(const Step *step, const Rounding *rounding, const Register *const *in, Register *out,
-                   int i)
+static void settle(const Step *step, const Rounding *rounding, const Results *in, Register *out, int i)
 {
-    Ball a = {in[0]->value[i], in[0]->radius[i]}, b = {in[1]->value[i], in[1]->radius[i]};
+    Ball a = {in[0].value[i], in[0].radius[i]}, b = {in[1].value[i], in[1].radius[i]};
     if (is_masked_out(step, rounding, a, b, out->peak[i])) {
         out->value[i] = out->radius[i] = 0;
         out->peak[i] = 1;
@@ -199,11 +198,11 @@ static void settle(const Step *step, const Rounding *rounding, const Register *c
     out->radius[i] = isnan(radius) ? INFINITY : radius;
 }
 
-ALWAYS_INLINE Lanes load_lanes(const Register *from, int i, bool has_peak)
+ALWAYS_INLINE Lanes load_lanes(Results from, int i)
 {
-    Vec value = vec_load(from->value + i);
-    return (Lanes){value, vec_load(from->radius + i),
-                   has_peak ? vec_load(from->peak + i) : at_least(vec_abs(value), 1)};
+    Vec value = vec_load(from.value + i);
+    return (Lanes){value, vec_load(from.radius + i),
+                   from.peak ? vec_load(from.peak + i) : at_least(vec_abs(value), 1)};
 }
 
 ALWAYS_INLINE Bits is_within(Lanes x, double largest)
@@ -228,53 +227,82 @@ ALWAYS_INLINE Bits is_ordinary(Rule rule, const Rounding *rounding, const Lanes 
     return is_in_range & (Bits)(vec_abs(out.value) + out.radius < INFINITY);
 }
 
-ALWAYS_INLINE void run_rule(Rule rule, const Program *program, int index, Register *registers, int count)
+/* Adding up is the cheapest test that also notices NaN. It may say no when each element alone is in range. */
+ALWAYS_INLINE bool is_total_within(Vec total, double largest)
 {
-    const Step step = program->steps[index];
-    const Rounding rounding = program->rounding;
-    const Register *from[STEP_OPERANDS];
-    bool has_peak[STEP_OPERANDS];
-    for (int k = 0; k < STEP_OPERANDS; k++) {
-        from[k] = &registers[step.operands[k]];
-        has_peak[k] = keeps_peak(program->steps[step.operands[k]].rule);
-    }
-    Register *to = &registers[index];
-    map_values(rule, to->value, from[0]->value, from[1]->value, count);
+    return !any_lane(~((Bits)(total <= largest) & (Bits)(total < INFINITY)));
+}
+
+ALWAYS_INLINE bool is_in_range(Results results, int count, double largest)
+{
+    Vec total = {0};
+    for (int i = 0; i < count; i += LANES)
+        total += vec_abs(vec_load(results.value + i)) + vec_load(results.radius + i);
+    return is_total_within(total, largest);
+}
+
+ALWAYS_INLINE void settle_block(Rule rule, const Step *step, const Rounding *rounding, const Results *from,
+                                Register *to, int count)
+{
     for (int i = 0; i < count; i += LANES) {
-        Lanes in[] = {load_lanes(from[0], i, has_peak[0]), load_lanes(from[1], i, has_peak[1]),
-                      load_lanes(from[2], i, false)};
-        Lanes out = {.value = value_of(rule, in[0].value, in[1].value, in[2].value, vec_load(to->value + i))};
-        out.peak = in[0].peak * (rule == RULE_DIVIDE ? at_least(1 / vec_abs(in[1].value), 1) : in[1].peak);
-        out.radius = radius_of(rule, &step, &rounding, in, out);
-        Bits is_mask = is_plain_mask(rule, &rounding, in);
-        vec_store(to->value + i, out.value);
+        Lanes in[] = {load_lanes(from[0], i), load_lanes(from[1], i)};
+        Lanes out = {.value = vec_load(to->value + i), .radius = vec_load(to->radius + i)};
+        Bits is_mask = is_plain_mask(rule, rounding, in);
         vec_store(to->radius + i,
-                  vec_select(is_mask, vec_splat(rule == RULE_EXP ? rounding.underflow : 0), out.radius));
-        if (keeps_peak(rule)) vec_store(to->peak + i, rule == RULE_NEGATE ? in[0].peak : out.peak);
-        for (unsigned rare = lanes_set(~(is_mask | is_ordinary(rule, &rounding, in, out))); rare;
-             rare &= rare - 1)
-            settle(&program->steps[index], &program->rounding, from, to, i + __builtin_ctz(rare));
+                  vec_select(is_mask, vec_splat(rule == RULE_EXP ? rounding->underflow : 0), out.radius));
+        Bits is_rare = ~(is_mask | is_ordinary(rule, rounding, in, out));
+        for (unsigned rare = any_lane(is_rare) ? lanes_set(is_rare) : 0; rare; rare &= rare - 1)
+            settle(step, rounding, from, to, i + __builtin_ctz(rare));
     }
 }
 
-#define RUN(rule) \
-    case rule: run_rule(rule, program, index, registers, count); break
+ALWAYS_INLINE void run_rule(Rule rule, const Program *program, int index, Results *results, Register *to,
+                            int count)
+{
+    const Step step = program->steps[index];
+    const Rounding rounding = program->rounding;
+    const Results a = results[step.operands[0]], b = results[step.operands[1]], c = results[step.operands[2]];
+    map_values(rule, to->value, a.value, b.value, count);
+    Vec total = {0};
+    for (int i = 0; i < count; i += LANES) {
+        Lanes in[] = {load_lanes(a, i), load_lanes(b, i), load_lanes(c, i)};
+        Lanes out = {.value = value_of(rule, in[0].value, in[1].value, in[2].value, vec_load(to->value + i))};
+        out.peak = in[0].peak * (rule == RULE_DIVIDE ? at_least(1 / vec_abs(in[1].value), 1) : in[1].peak);
+        out.radius = radius_of(rule, &step, &rounding, in, out);
+        total += vec_abs(out.value) + out.radius;
+        vec_store(to->value + i, out.value);
+        vec_store(to->radius + i, out.radius);
+        if (keeps_peak(rule)) vec_store(to->peak + i, rule == RULE_NEGATE ? in[0].peak : out.peak);
+    }
+    Results *own = &results[index];
+    *own = (Results){to->value, to->radius, keeps_peak(rule) ? to->peak : NULL, true};
+    if (a.is_in_range && b.is_in_range && is_total_within(total, rounding.largest)) return;
+    settle_block(rule, &program->steps[index], &program->rounding, (Results[]){a, b}, to, count);
+    own->is_in_range = is_in_range(*own, count, rounding.largest);
+}
 
-void TUNED(run_step)(const Program *program, int index, Register *registers, int count)
+#define RUN(rule) \
+    case rule: run_rule(rule, program, index, results, room, count); break
+
+void TUNED(run_step)(const Program *program, int index, Results *results, Register *room, int count)
 {
     Rule rule = program->steps[index].rule;
     /* The commonest rules get loops of their own. */
     switch (rule) {
+    case RULE_LOAD:
+        results[index].is_in_range = is_in_range(results[index], count, program->rounding.largest);
+        break;
         RUN(RULE_ADD);
         RUN(RULE_SUBTRACT);
         RUN(RULE_MULTIPLY);
         RUN(RULE_DIVIDE);
         RUN(RULE_EXP);
         RUN(RULE_TANH);
+        RUN(RULE_LOGISTIC);
         RUN(RULE_NEGATE);
         RUN(RULE_WHERE);
         RUN(RULE_WIDEN);
         RUN(RULE_CAP);
-    default: run_rule(rule, program, index, registers, count);
+    default: run_rule(rule, program, index, results, room, count);
     }
 }

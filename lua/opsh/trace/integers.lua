@@ -23,7 +23,7 @@ local DISJUNCTIONS = { ["operator +"] = true, ["operator |"] = true, maximum = t
 ---@param shape integer[]
 ---@return opsh.Tensor?
 local function radii_by(rule, given, shape)
-  return (select(2, radius.evaluate({ rule = rule, table.unpack(given) }, shape, NO_ROUNDING)))
+  return (select(2, radius.evaluate({ rule = rule, shape = shape, table.unpack(given) }, NO_ROUNDING)))
 end
 
 ---@param name string

@@ -1,8 +1,8 @@
 -- The nodes of a trace: each is a tensor that a reference computed, with a radius for each element.
 --
 -- Invariant: a sound kernel that computes the same quantity gets a value within the radius. An elementwise node waits
--- until something needs its elements; its whole chain then runs in C, a cache block at a time. Any other node is
--- computed at once.
+-- until something needs its elements; its whole chain then runs in C, a cache block at a time. A reduction or a matrix
+-- product reads such a chain without storing it. Any other node is computed at once.
 --
 -- A node is *exact* if no order or form of its steps rounds: it only moves data, scales by powers of two, or stays
 -- on a grid of small multiples of one. It keeps its radius all the same, since a kernel may apply a later factor first.
@@ -19,6 +19,7 @@ local nodes = {}
 ---@field dtype string as the reference sees it
 ---@field value? opsh.Tensor once computed; of any dtype that holds it
 ---@field radius? opsh.Tensor float64; nil for 0 throughout
+---@field largest_radius? number if that is known
 ---@field rule? string of an elementwise step, with its parameters `p` and `q`; see src/oracle/program.h
 ---@field p? number
 ---@field q? number
@@ -130,13 +131,27 @@ end
 function nodes.force(node)
   if not node.value then
     nodes.charge(node.numel * math.max(node.steps, 1))
-    node.value, node.radius = radius.evaluate(node, node.shape, nodes.state.precision)
+    node.value, node.radius, node.largest_radius = radius.evaluate(node, nodes.state.precision)
     node.steps = 0
     if not node.is_taped then
       nodes.release_operands(node)
     end
   end
   return node
+end
+
+---Reduces along an axis, which is kept.
+---@param node opsh.Node
+---@param kind "sum"|"cumsum"|"max"
+---@param axis integer
+---@param extra? number more additions than there are nonzero terms
+---@return opsh.Tensor value
+---@return opsh.Tensor? radius
+---@return number magnitude the largest sum of magnitudes
+function nodes.fold(node, kind, axis, extra)
+  nodes.charge(node.numel * node.steps)
+  local value, radii, _, magnitude = radius.fold(node, nodes.state.precision, kind, axis, node.terms, extra)
+  return value, radii, magnitude
 end
 
 ---@param node opsh.Node

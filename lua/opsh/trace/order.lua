@@ -15,19 +15,6 @@ local order = {}
 local WINNER_RADIUS = 0.25
 
 ---@param x opsh.Node
----@param top opsh.Tensor its maxima
----@param axis integer
----@return opsh.Tensor
-local function maximum_radius(x, top, axis)
-  local reach = (nodes.reals(x) - top + x.radius):max(axis, true)
-  if not reach:isnan():any() then
-    return reach
-  end
-  local is_lost = x.radius:max(axis, true):eq(math.huge)
-  return tensors.where(reach:isnan(), tensors.where(is_lost, math.huge, 0), reach)
-end
-
----@param x opsh.Node
 ---@param top opsh.Node its maxima
 ---@return opsh.Tensor mask of the elements that a kernel may find the largest
 local function contenders(x, top)
@@ -35,7 +22,7 @@ local function contenders(x, top)
   if not nodes.uncertainty(x) then
     return elements:eq(top.value)
   end
-  return (elements - top.value + x.radius + top.radius):lt(0):eq(false)
+  return (elements - top.value + x.radius + (top.radius or 0)):lt(0):eq(false)
 end
 
 ---@param x opsh.Node
@@ -85,13 +72,12 @@ end
 ---@param axis integer
 ---@return opsh.Node
 local function maximum_along(x, axis)
-  local value = nodes.reals(x):max(axis, true)
-  local top = { x }
+  local top, value, radii = { x }, nodes.fold(x, "max", axis)
   function top.adjoint(g)
     -- Kernels multiply by a mask here, which makes NaN of a gradient that is not finite.
     return elementwise.multiply(shares_of(x, top, axis), g, 2)
   end
-  nodes.computed(top, value, x.radius and maximum_radius(x, value, axis))
+  nodes.computed(top, value, radii)
   nodes.pick_from(top, { x }).terms = 1
   cap_winner(x, top, axis)
   return top

@@ -44,10 +44,7 @@ end
 ---@param extra? number more additions than there are nonzero terms
 ---@return opsh.Node with that axis of size 1
 local function sum_along(x, axis, extra)
-  local terms, shape = nodes.reals(x), x.shape
-  local value = terms:sum(axis, true)
-  local summation = { terms = terms, radii = x.radius, axis = axis, nested = x.terms, extra = extra }
-  local radii, magnitude = radius.along_axis(value, summation, nodes.state.precision)
+  local shape, value, radii, magnitude = x.shape, nodes.fold(x, "sum", axis, extra)
   local function adjoint(g)
     return sums.broadcast_to(g, shape)
   end
@@ -86,7 +83,9 @@ function sums.over_axes(x, axes, keep, reduce)
       table.insert(shape, size)
     end
   end
-  if not is_adjacent then
+  if #reduced == 1 then
+    return moves.reshape(reduce(x, reduced[1]), shape)
+  elseif not is_adjacent then
     x, outer, inner = moves.permute(x, table.move(reduced, 1, #reduced, #order + 1, order)), outer * inner, 1
   end
   return moves.reshape(reduce(moves.reshape(x, { outer, length, inner }), 1), shape)
@@ -142,94 +141,48 @@ function sums.cumsum(x, axis)
     return sums.cumsum(moves.reshape(x, { x.numel }), 0)
   end
   axis = moves.axis(x, axis)
-  local terms = nodes.reals(x)
-  local value = terms:cumsum(axis)
-  local summation = { terms = terms, radii = x.radius, axis = axis, nested = x.terms, is_running = true }
-  local radii, magnitude = radius.along_axis(value, summation, nodes.state.precision)
+  local value, radii, magnitude = nodes.fold(x, "cumsum", axis)
   local function adjoint(g)
     return moves.flip(sums.cumsum(moves.flip(g, axis), axis), axis)
   end
   return sums.describe(nodes.computed({ x, adjoint = adjoint }, value, radii), x, x.shape[axis + 1], magnitude)
 end
 
----One side of a matrix product, as its bound needs it.
----@class opsh.Factor
----@field sizes opsh.Tensor finite
----@field radii? opsh.Tensor finite
----@field is_lost? opsh.Tensor the rows or columns that have an unjudged or overflowed element
----@field totals opsh.Tensor of the sizes along the summed axis
----@field counts opsh.Tensor of the nonzero elements along it
----@field is_finite boolean
-
 ---@param x opsh.Node
 ---@param axis integer the summed one
----@return opsh.Factor
-local function factor_of(x, axis)
-  local sizes, radii = nodes.reals(x):abs(), x.radius
-  local factor = { totals = sizes:sum(axis, true), counts = sizes:ne(0):sum(axis, true) }
-  factor.is_finite = factor.totals:isfinite():all()
-  if not factor.is_finite then
-    sizes = tensors.where(sizes:isfinite(), sizes, 0)
-    factor.totals = sizes:sum(axis, true)
-  end
-  -- A kernel may add up one side before it divides by the other's total, as attention does.
-  local is_lost = (radii and factor.totals + radii:sum(axis, true) or factor.totals):gt(nodes.state.precision.largest)
-  factor.is_lost = is_lost:any() and is_lost or nil
-  factor.sizes, factor.radii = sizes, radii and (factor.is_lost and tensors.where(is_lost, 0, radii) or radii)
-  return factor
-end
-
----What the factors' radii can do to their product.
----@param left opsh.Factor
----@param right opsh.Factor
----@return opsh.Tensor?
-local function inherited_radius(left, right)
-  local from_left = left.radii and left.radii:matmul(right.radii and right.sizes + right.radii or right.sizes)
-  local from_right = right.radii and left.sizes:matmul(right.radii)
-  return from_left and from_right and from_left + from_right or from_left or from_right
-end
-
----Instructions for products of bfloat16 read a subnormal as 0.
----@param factor { sizes: opsh.Tensor }
----@return boolean
-local function may_flush(factor)
-  return (factor.sizes:gt(0) & factor.sizes:lt(nodes.state.precision.wide_underflow / 2)):any()
+---@return number size of its largest finite element
+---@return number total the largest sum of those sizes
+local function extent_of(x, axis)
+  local sizes = nodes.reals(x):abs()
+  sizes = tensors.where(sizes:isfinite(), sizes, 0)
+  return sizes:max(), sizes:sum(axis):max()
 end
 
 ---Winograd's method and an FFT multiply elements that the product itself never pairs.
----@param left opsh.Factor
----@param right opsh.Factor
----@return number
-local function largest_pairing(left, right)
-  return math.min(left.totals:max() * right.sizes:max(), left.sizes:max() * right.totals:max())
+---@param a opsh.Node
+---@param b opsh.Node
+---@return number the radius that this adds to every element
+local function normwise_radius(a, b)
+  local precision, size_a, total_a = nodes.state.precision, extent_of(a, -1)
+  local size_b, total_b = extent_of(b, -2)
+  local largest_pairing = math.min(total_a * size_b, size_a * total_b)
+  return precision.term * largest_pairing + precision.wide_underflow * math.max(total_a, total_b)
 end
 
----@param value opsh.Tensor not empty
----@param left opsh.Factor
----@param right opsh.Factor
----@return opsh.Tensor radii
+---@param a opsh.Node
+---@param b opsh.Node
+---@return opsh.Tensor value
+---@return opsh.Tensor? radii
 ---@return number magnitude
-local function product_radius(value, left, right)
-  local precision, magnitudes = nodes.state.precision, left.sizes:matmul(right.sizes)
-  local magnitude, inherited = magnitudes:max(), inherited_radius(left, right)
-  local totals = { magnitudes = magnitudes, radii = inherited }
-  totals.count = math.min(left.counts:max(), right.counts:max())
-  local radii = radius.of_totals(value, totals, precision)
-  -- A small element may underflow when a factor is folded into it, and then meet a large one.
-  local more = precision.wide_underflow * math.max(left.totals:max(), right.totals:max())
-  if precision.is_normwise then
-    radii = radii + (more + precision.term * largest_pairing(left, right))
-  elseif more > precision.wide_underflow * totals.count then
-    radii = radii + radii:ne(0) * more
+local function evaluate_product(a, b)
+  if a.numel == 0 or b.numel == 0 then
+    return nodes.reals(a):matmul(nodes.reals(b)), nil, 0
   end
-  for _, factor in ipairs { left, right } do
-    radii = factor.is_lost and tensors.where(factor.is_lost, math.huge, radii) or radii
+  local value, radii, magnitude, has_open_infinities = radius.multiply(a, b, nodes.state.precision)
+  if nodes.state.precision.is_normwise then
+    radii = radii + normwise_radius(a, b)
   end
-  -- Infinity times a number whose sign is not sure, or that may be flushed, may be anything.
-  if not (left.is_finite and right.is_finite) and (inherited or may_flush(left) or may_flush(right)) then
-    radii = tensors.where(value:isfinite(), radii, math.huge)
-  end
-  return radii, magnitude
+  return value, has_open_infinities and tensors.where(value:isfinite(), radii, math.huge) or radii, magnitude
 end
 
 ---@param a opsh.Node of rank 2 or more
@@ -237,15 +190,9 @@ end
 ---@return opsh.Node
 local function multiply_matrices(a, b)
   local length = a.shape[#a.shape]
-  nodes.charge(
-    a.numel
-      + b.numel
-      + math.max(a.numel * b.shape[#b.shape], b.numel * a.shape[#a.shape - 1]) // MULTIPLICATIONS_PER_STEP
-  )
-  local value, radii, magnitude = nodes.reals(a):matmul(nodes.reals(b)), nil, 0
-  if value:numel() > 0 and length > 0 then
-    radii, magnitude = product_radius(value, factor_of(a, -1), factor_of(b, -2))
-  end
+  local multiplications = math.max(a.numel * b.shape[#b.shape], b.numel * a.shape[#a.shape - 1])
+  nodes.charge(a.numel * (a.steps + 1) + b.numel * (b.steps + 1) + multiplications // MULTIPLICATIONS_PER_STEP)
+  local value, radii, magnitude = evaluate_product(a, b)
   local function adjoint(g, operand)
     local gradient = operand == 1 and multiply_matrices(g, moves.transpose(b))
       or multiply_matrices(moves.transpose(a), g)

@@ -4,19 +4,34 @@ local radius = {}
 
 ---Runs the elementwise steps that lead to a node. See src/oracle/program.h.
 ---@param node table
----@param shape integer[]
 ---@param precision table
 ---@return opsh.Tensor value
 ---@return opsh.Tensor? radius nil if it is 0 throughout
-function radius.evaluate(node, shape, precision) end
+---@return number largest_radius
+function radius.evaluate(node, precision) end
 
----The radii of sums along one axis. See src/oracle/sums.h.
----@param sums opsh.Tensor
----@param summation { terms: opsh.Tensor, radii?: opsh.Tensor, axis: integer, [string]: any }
+---Reduces a node's elements along an axis, which is kept, without storing them. See src/oracle/folds.h.
+---@param node table
 ---@param precision opsh.Precision
----@return opsh.Tensor radii
+---@param kind "sum"|"cumsum"|"max"
+---@param axis integer
+---@param nested? number how many terms each term is a sum of
+---@param extra? number more additions than there are nonzero terms
+---@return opsh.Tensor value
+---@return opsh.Tensor? radius nil if it is 0 throughout
+---@return number largest_radius
 ---@return number magnitude the largest sum of magnitudes
-function radius.along_axis(sums, summation, precision) end
+function radius.fold(node, precision, kind, axis, nested, extra) end
+
+---The matrix product of two nodes that are not empty. See src/oracle/product.h.
+---@param left table
+---@param right table
+---@param precision opsh.Precision
+---@return opsh.Tensor value
+---@return opsh.Tensor radius
+---@return number magnitude the largest sum of magnitudes
+---@return boolean has_open_infinities a kernel may give anything where the value is not finite
+function radius.multiply(left, right, precision) end
 
 ---The radii of sums whose terms have been added up; they take the place of the magnitudes.
 ---@param sums opsh.Tensor

@@ -1,8 +1,9 @@
 /* opsh.core.radius: values with radii. The nodes that it reads are those of lua/opsh/trace/node.lua. */
 #include "bind/module.h"
 #include "bind/value.h"
-#include "oracle/sums.h"
-#include "tensor/layout.h"
+#include "oracle/grid.h"
+#include "oracle/product.h"
+#include "tensor/matmul.h"
 
 static const char *const RULE_NAMES[RULE_COUNT + 1] = {
     "load",    "add",     "subtract", "multiply", "divide",     "power",   "sqrt",      "log",    "log1p",
@@ -41,7 +42,6 @@ static const Tensor *broadcast_field(lua_State *L, int node, const char *name, c
 
 typedef struct {
     Program program;
-    Shape shape;
     const void *nodes[MAX_STEPS];
     int depth;
 } Compiler;
@@ -56,9 +56,9 @@ static int compile(lua_State *L, Compiler *compiler)
         if (compiler->nodes[i] == lua_topointer(L, node)) return i;
     if (++compiler->depth > MAX_STEPS) raise_message(L, "a program has at most %d steps", MAX_STEPS);
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    Step step = {.value = broadcast_field(L, node, "value", &compiler->shape)};
+    Step step = {.value = broadcast_field(L, node, "value", &program->shape)};
     if (step.value) {
-        step.radius = broadcast_field(L, node, "radius", &compiler->shape);
+        step.radius = broadcast_field(L, node, "radius", &program->shape);
     } else {
         lua_getfield(L, node, "rule");
         step = (Step){(Rule)luaL_checkoption(L, -1, NULL, RULE_NAMES), .p = number_field(L, node, "p", 0),
@@ -75,21 +75,86 @@ static int compile(lua_State *L, Compiler *compiler)
     return program->count++;
 }
 
+/* The node keeps the program's tensors alive. */
+static const Program *check_program(lua_State *L, int node, int precision, Compiler *compiler)
+{
+    int top = lua_gettop(L);
+    luaL_checktype(L, node, LUA_TTABLE);
+    lua_getfield(L, node, "shape");
+    compiler->program.shape = check_shape(L, top + 1);
+    compiler->program.rounding = check_rounding(L, precision);
+    compiler->program.count = compiler->depth = 0;
+    lua_pushvalue(L, node);
+    compile(L, compiler);
+    lua_settop(L, top);
+    return &compiler->program;
+}
+
+/* Pushes the values, the radii or nil, and the summary's radius and magnitude. */
+static int push_folded(lua_State *L, Fold *fold, const Shape *shape)
+{
+    FoldSummary summary;
+    fold->value = push_tensor(L, DTYPE_FLOAT64, shape)->data;
+    fold->radius = push_tensor(L, DTYPE_FLOAT64, shape)->data;
+    if (!CHOOSE_TUNED(fold_all)(fold, &summary)) raise_message(L, "not enough memory");
+    if (summary.radius == 0) {
+        lua_pop(L, 1);
+        lua_pushnil(L);
+    }
+    lua_pushnumber(L, summary.radius);
+    lua_pushnumber(L, summary.magnitude);
+    return 4;
+}
+
 static int evaluate(lua_State *L)
 {
     Compiler compiler;
-    compiler.shape = check_shape(L, 2);
-    compiler.program.rounding = check_rounding(L, 3);
-    compiler.program.count = compiler.depth = 0;
-    lua_pushvalue(L, 1);
-    compile(L, &compiler);
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
-    Tensor *value = push_tensor(L, DTYPE_FLOAT64, &compiler.shape);
-    Tensor *radius = push_tensor(L, DTYPE_FLOAT64, &compiler.shape);
-    bool has_radius;
-    if (!program_run(&compiler.program, value, radius, &has_radius)) raise_message(L, "not enough memory");
-    if (!has_radius) lua_pop(L, 1);
-    return has_radius ? 2 : 1;
+    const Program *program = check_program(L, 1, 2, &compiler);
+    Fold fold = {FOLD_NONE, program, .span = {shape_numel(&program->shape), 1, 1}};
+    return push_folded(L, &fold, &program->shape);
+}
+
+static int fold_along(lua_State *L)
+{
+    static const char *const names[] = {"sum", "cumsum", "max", NULL};
+    static const FoldKind kinds[] = {FOLD_SUM, FOLD_RUNNING_SUM, FOLD_MAXIMUM};
+    Compiler compiler;
+    const Program *program = check_program(L, 1, 2, &compiler);
+    FoldKind kind = kinds[luaL_checkoption(L, 3, NULL, names)];
+    lua_Integer axis = luaL_checkinteger(L, 4);
+    Shape shape = program->shape;
+    luaL_argcheck(L, axis >= 0 && axis < shape.rank, 4, "no such axis");
+    luaL_argcheck(L, kind != FOLD_MAXIMUM || shape.size[axis] > 0, 4, "no elements");
+    Fold fold = {kind, program, span_of(&(Tensor){.shape = shape}, (int)axis), luaL_optnumber(L, 5, 1),
+                 .extra = luaL_optnumber(L, 6, 0)};
+    if (kind != FOLD_RUNNING_SUM) shape.size[axis] = 1;
+    return push_folded(L, &fold, &shape);
+}
+
+/* Infinity times a number whose sign is not sure, or that may be flushed, may be anything. Instructions for
+ * products of bfloat16 read a subnormal as 0. */
+static bool has_open_infinities(const BoundedProduct *product)
+{
+    FoldSummary both = product->left_summary;
+    merge_summaries(&both, &product->right_summary);
+    return both.has_nonfinite && (both.radius > 0 || both.least < product->underflow / 2);
+}
+
+static int multiply(lua_State *L)
+{
+    Compiler left, right;
+    Error error;
+    BoundedProduct product = {check_program(L, 1, 3, &left), check_program(L, 2, 3, &right),
+                              .underflow = number_field(L, 3, "wide_underflow", 0)};
+    const Shape *a = &product.left->shape, *b = &product.right->shape;
+    if (!matmul_shape(a, b, &product.shape, &error)) raise_message(L, "%s", error.message);
+    luaL_argcheck(L, a->rank > 1 && b->rank > 1 && shape_numel(a) > 0 && shape_numel(b) > 0, 1, "no matrices");
+    product.value = push_tensor(L, DTYPE_FLOAT64, &product.shape)->data;
+    product.radius = push_tensor(L, DTYPE_FLOAT64, &product.shape)->data;
+    if (!CHOOSE_TUNED(bound_product)(&product)) raise_message(L, "not enough memory");
+    lua_pushnumber(L, product.magnitude);
+    lua_pushboolean(L, has_open_infinities(&product));
+    return 4;
 }
 
 static const Tensor *check_reals(lua_State *L, int index, int64_t count)
@@ -104,29 +169,6 @@ static const Tensor *check_reals(lua_State *L, int index, int64_t count)
 static const Tensor *reals_field(lua_State *L, const char *name, int64_t count)
 {
     return lua_getfield(L, 2, name) == LUA_TNIL ? NULL : check_reals(L, -1, count);
-}
-
-static int along_axis(lua_State *L)
-{
-    Rounding rounding = check_rounding(L, 3);
-    luaL_checktype(L, 2, LUA_TTABLE);
-    lua_getfield(L, 2, "terms");
-    const Tensor *terms = check_reals(L, -1, check_tensor(L, -1)->numel);
-    double axis = number_field(L, 2, "axis", 0);
-    luaL_argcheck(L, axis >= 0 && axis < terms->shape.rank, 2, "no such axis");
-    Summation summation = {&rounding,
-                           terms,
-                           reals_field(L, "radii", terms->numel),
-                           span_of(terms, (int)axis),
-                           .nested = number_field(L, 2, "nested", 1),
-                           .extra = number_field(L, 2, "extra", 0)};
-    lua_getfield(L, 2, "is_running");
-    summation.is_running = lua_toboolean(L, -1);
-    summation.sums =
-        check_reals(L, 1, summation.is_running ? terms->numel : summation.span.outer * summation.span.inner);
-    summation.out = push_tensor(L, DTYPE_FLOAT64, &summation.sums->shape);
-    lua_pushnumber(L, bound_sums(&summation));
-    return 2;
 }
 
 static const double *data_of(const Tensor *tensor)
@@ -146,14 +188,14 @@ static int of_totals(lua_State *L)
     const Tensor *magnitudes = check_reals(L, -1, sums->numel);
     luaL_argcheck(L, !magnitudes->read_only, 2, "the magnitudes are read-only");
     totals.magnitudes = totals.out = magnitudes->data;
-    bound_totals(&totals, sums->numel);
+    CHOOSE_TUNED(bound_totals)(&totals, sums->numel);
     return 1;
 }
 
 static int grid(lua_State *L)
 {
     double quantum, magnitude;
-    if (!find_grid(check_tensor(L, 1), luaL_checknumber(L, 2), &quantum, &magnitude)) return 0;
+    if (!CHOOSE_TUNED(find_grid)(check_tensor(L, 1), luaL_checknumber(L, 2), &quantum, &magnitude)) return 0;
     lua_pushnumber(L, quantum);
     lua_pushnumber(L, magnitude);
     return 2;
@@ -162,7 +204,7 @@ static int grid(lua_State *L)
 static int open_radius(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"evaluate", evaluate}, {"along_axis", along_axis}, {"of_totals", of_totals}, {"grid", grid},
+        {"evaluate", evaluate}, {"fold", fold_along}, {"multiply", multiply}, {"of_totals", of_totals}, {"grid", grid},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);

@@ -116,10 +116,10 @@ local function program(depth)
   return { program(depth - 1), program(random(0, depth - 1)), program(0), rule = rule, p = random(0, 2), q = 0 }
 end
 
-local function summation()
-  local terms, axis, is_running = reals(3, 5), random(0, 1), random(2) == 1
-  local sums = is_running and terms:cumsum(axis) or terms:sum(axis)
-  return sums, { terms = terms, radii = rand { 3, 5 }, axis = axis, is_running = is_running, nested = 2 }, rounding()
+local function node(sizes)
+  local made = program(random(0, 3))
+  made.shape = sizes
+  return made
 end
 
 -- stylua: ignore
@@ -209,8 +209,11 @@ local ARGUMENTS = {
       allowance = reals(2), jacobian = reals(6),
     }
   end,
-  ["opsh.core.radius.evaluate"] = function() return program(random(0, 3)), { 3, 5 }, rounding() end,
-  along_axis = summation,
+  ["opsh.core.radius.evaluate"] = function() return node { 3, 5 }, rounding() end,
+  ["opsh.core.radius.fold"] = function()
+    return node { 2, 3, 5 }, rounding(), choose { "sum", "cumsum", "max" }, random(0, 2), 2, 1
+  end,
+  ["opsh.core.radius.multiply"] = function() return node { 3, 5 }, { value = reals(5, 2), shape = { 5, 2 } }, rounding() end,
   of_totals = function()
     return reals(4), { magnitudes = rand { 4 }, radii = rand { 4 }, counts = arange(4), count = 3 }, rounding()
   end,
