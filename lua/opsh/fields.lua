@@ -73,6 +73,13 @@ function fields.check_word(word, valid, what, place)
   end
 end
 
+---@param a any
+---@param b any
+---@return boolean
+local function in_text_order(a, b)
+  return tostring(a) < tostring(b)
+end
+
 ---@param map table
 ---@return any[]
 function fields.sorted_keys(map)
@@ -80,9 +87,7 @@ function fields.sorted_keys(map)
   for key in pairs(map) do
     keys[#keys + 1] = key
   end
-  table.sort(keys, function(a, b)
-    return tostring(a) < tostring(b)
-  end)
+  table.sort(keys, in_text_order)
   return keys
 end
 
@@ -133,17 +138,6 @@ function fields.check(given, class, what, place)
   end
 end
 
----A shallow copy of several tables in one; later ones win.
----@param ... table?
----@return table
-function fields.merge(...)
-  local merged = {}
-  for i = 1, select("#", ...) do
-    for key, value in pairs(select(i, ...) or {}) do
-      merged[key] = value
-    end
-  end
-  return merged
-end
+fields.merge = require("opsh.core.tables").merge
 
 return fields

@@ -82,7 +82,7 @@ local function check_program(totals, seed)
   assert(oracle.provider == require "opsh.oracle.traced", programs.text(program))
   t.dOut = random:randn(t.X:shape(), "float32")
   local backward = ops.random_program_grad:plan(t, {})
-  local gradient = oracle.outputs.Out:isfinite():all() and assert(oracles.gradient(oracle, backward, KERNEL))
+  local gradient = oracles.outputs(oracle).Out:isfinite():all() and assert(oracles.gradient(oracle, backward, KERNEL))
   for _ = 1, KERNELS_PER_PROGRAM do
     local out, known = programs.run(program, t, random)
     judge(totals, "the result", seed, call, oracle, { Out = out })
@@ -90,8 +90,8 @@ local function check_program(totals, seed)
       judge(totals, "the gradient", seed, backward, gradient, programs.gradients(program, t, known, random))
     end
   end
-  if is_plain and oracle.outputs.Out:isfinite():all() and oracle.outputs.Out:ne(0):any() then
-    local wrong = { Out = oracle.outputs.Out * 1.001 }
+  if is_plain and oracles.outputs(oracle).Out:isfinite():all() and oracles.outputs(oracle).Out:ne(0):any() then
+    local wrong = { Out = oracles.outputs(oracle).Out * 1.001 }
     totals.faults = totals.faults + 1
     totals.caught = totals.caught + (compare.outputs(call, wrong, oracle.expectations).status == "failed" and 1 or 0)
   end

@@ -1,20 +1,19 @@
 #include "base/blocks.h"
 
+#include "base/extents.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-enum { SPARE_COUNT = 24 };
+enum { SPARE_COUNT = 48 };
 
+/* A block of the first size is kept for one of its own size, and one of the second is an extent. */
 #if defined(__SANITIZE_ADDRESS__)
-static const size_t LARGE = SIZE_MAX; /* reuse would hide use after free */
+static const size_t LARGE = SIZE_MAX, EXTENT = SIZE_MAX; /* reuse would hide use after free */
 #else
-static const size_t LARGE = (size_t)32 << 10;
+static const size_t LARGE = (size_t)32 << 10, EXTENT = (size_t)3 << 20;
 #endif
-static const size_t HUGE_PAGES_FROM = (size_t)4 << 20;
-static const size_t MOST_SPARE_BYTES = (size_t)1 << 30;
 
 atomic_int memory_shortages;
 
@@ -26,7 +25,6 @@ typedef struct {
 /* Oldest first: the newest is the likeliest to be in a cache. */
 static Spare spares[SPARE_COUNT];
 static int spare_count;
-static size_t spare_bytes;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Rounds up by at most an eighth, so that blocks of similar sizes can stand in for each other. */
@@ -39,7 +37,6 @@ static size_t size_class(size_t size)
 static void *remove_spare(int index)
 {
     void *block = spares[index].block;
-    spare_bytes -= spares[index].size;
     spare_count--;
     memmove(&spares[index], &spares[index + 1], (size_t)(spare_count - index) * sizeof(Spare));
     return block;
@@ -55,41 +52,45 @@ static void *take_spare(size_t size)
     return block;
 }
 
-static void *fresh_block(size_t size)
+static void *try_alloc(size_t size)
 {
-    void *block = malloc(size);
-    if (!block) {
-        pthread_mutex_lock(&lock);
-        while (spare_count > 0) free(remove_spare(0));
-        pthread_mutex_unlock(&lock);
-        block = malloc(size);
-    }
-    if (block && size >= HUGE_PAGES_FROM) {
-        size_t into_page = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
-        madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
-    }
-    return block;
+    if (size >= EXTENT) return extent_alloc(size);
+    void *block = take_spare(size_class(size));
+    return block ? block : malloc(size_class(size));
 }
 
 static void *block_alloc(size_t size)
 {
     if (size < LARGE) return malloc(size);
     if (size > PTRDIFF_MAX / 2) return NULL;
-    void *block = take_spare(size_class(size));
-    return block ? block : fresh_block(size_class(size));
+    void *block = try_alloc(size);
+    if (block) return block;
+    pthread_mutex_lock(&lock);
+    while (spare_count > 0) free(remove_spare(0));
+    pthread_mutex_unlock(&lock);
+    extents_release();
+    return try_alloc(size);
+}
+
+bool block_needs_pages(size_t size)
+{
+    return size >= EXTENT && !extent_is_spare(size);
 }
 
 void block_free(void *block, size_t size)
 {
-    if (!block || size < LARGE || size > MOST_SPARE_BYTES) {
+    if (!block || size < LARGE) {
         free(block);
+        return;
+    }
+    if (size >= EXTENT) {
+        extent_free(block, size);
         return;
     }
     size = size_class(size);
     pthread_mutex_lock(&lock);
-    while (spare_count == SPARE_COUNT || spare_bytes + size > MOST_SPARE_BYTES) free(remove_spare(0));
+    if (spare_count == SPARE_COUNT) free(remove_spare(0));
     spares[spare_count++] = (Spare){block, size};
-    spare_bytes += size;
     pthread_mutex_unlock(&lock);
 }
 

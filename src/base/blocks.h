@@ -12,6 +12,9 @@ extern atomic_int memory_shortages;
 void *block_resize(void *block, size_t old_size, size_t new_size);
 void block_free(void *block, size_t size);
 
+/* Whether a block of this size would take many fresh pages. */
+bool block_needs_pages(size_t size);
+
 /* Uninitialised working memory aligned to a cache line, or NULL. Release it with scratch_free. */
 void *scratch_alloc(size_t size);
 void scratch_free(void *scratch);

@@ -1,5 +1,6 @@
 #include "bind/value.h"
 
+#include "base/bulk.h"
 #include "bind/collect.h"
 #include "bind/oracle/intercept.h"
 
@@ -130,7 +131,7 @@ Tensor *push_copy(lua_State *L, int index)
     index = lua_absindex(L, index);
     const Tensor *source = check_tensor(L, index);
     Tensor *copy = push_tensor(L, source->dtype, &source->shape);
-    memcpy(copy->data, source->data, tensor_bytes(source));
+    bulk_copy(copy->data, source->data, tensor_bytes(source));
     share_lod(L, -1, index);
     return copy;
 }

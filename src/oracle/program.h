@@ -69,7 +69,7 @@ typedef enum {
     RULE_COUNT,
 } Rule;
 
-enum { MAX_STEPS = 96, STEP_OPERANDS = 3, PROGRAM_BLOCK = 256 };
+enum { MAX_STEPS = 256, STEP_OPERANDS = 3, PROGRAM_BLOCK = 256 };
 
 typedef struct {
     Rule rule;

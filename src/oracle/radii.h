@@ -3,7 +3,7 @@
 #pragma once
 
 #include "oracle/program.h"
-#include "simd/float_parts.h"
+#include "tensor/elementary.h"
 
 #include <float.h>
 
@@ -47,8 +47,9 @@ ALWAYS_INLINE Vec unless_terms_overflow(const Rounding *rounding, Vec radius, Ve
 
 ALWAYS_INLINE Vec sum_radius(const Step *step, const Rounding *rounding, Lanes a, Lanes b, Vec size)
 {
-    Vec own = step->p * (vec_abs(a.value) + a.radius) + step->q * (vec_abs(b.value) + b.radius);
-    Vec radius = with_underflow(a.radius + b.radius + own, size, vec_splat(rounding->underflow));
+    Vec with_a = times_plus(vec_abs(a.value) + a.radius, step->p, a.radius + b.radius);
+    Vec radius = with_underflow(times_plus(vec_abs(b.value) + b.radius, step->q, with_a), size,
+                                vec_splat(rounding->underflow));
     bool has_two_terms = step->p == rounding->arithmetic && step->q == rounding->arithmetic;
     return has_two_terms ? radius : unless_terms_overflow(rounding, radius, size);
 }
@@ -64,7 +65,7 @@ ALWAYS_INLINE Vec product_size(Lanes a, Lanes b, Vec size)
  * peak that is the product itself is left to whoever uses the product. */
 ALWAYS_INLINE Vec product_radius(const Rounding *rounding, Vec inherited, Vec size, Vec peak)
 {
-    Vec radius = inherited + rounding->arithmetic * (size + inherited);
+    Vec radius = times_plus(size + inherited, rounding->arithmetic, inherited);
     Bits may_overflow = (Bits)(peak > rounding->largest) & (Bits)(size < rounding->largest);
     return unjudged_where(may_overflow, with_underflow(radius, size, rounding->underflow * peak));
 }
@@ -72,7 +73,7 @@ ALWAYS_INLINE Vec product_radius(const Rounding *rounding, Vec inherited, Vec si
 ALWAYS_INLINE Vec multiplication_radius(const Step *step, const Rounding *rounding, Lanes a, Lanes b,
                                         Vec size, Vec peak)
 {
-    Vec inherited = vec_abs(a.value) * b.radius + a.radius * (vec_abs(b.value) + b.radius);
+    Vec inherited = vec_fma(vec_abs(a.value), b.radius, a.radius * (vec_abs(b.value) + b.radius));
     Vec radius = product_radius(rounding, inherited, size, peak);
     return step->q > 1 ? unless_terms_overflow(rounding, radius, size) : radius;
 }
@@ -87,13 +88,13 @@ ALWAYS_INLINE Vec quotient_radius(const Step *step, const Rounding *rounding, La
                                   Vec peak)
 {
     Vec least = lower_end(vec_abs(b.value), b.radius, step->q);
-    Vec inherited = (a.radius + size * b.radius) / least;
+    Vec inherited = vec_fma(size, b.radius, a.radius) / least;
     return unjudged_where((Bits)(least <= 0), product_radius(rounding, inherited, size, peak));
 }
 
 ALWAYS_INLINE Vec function_radius(const Rounding *rounding, Vec inherited, Vec size)
 {
-    return with_underflow(inherited + rounding->function * (size + inherited), size,
+    return with_underflow(times_plus(size + inherited, rounding->function, inherited), size,
                           vec_splat(rounding->underflow));
 }
 
@@ -116,12 +117,12 @@ ALWAYS_INLINE Vec log_radius(const Rounding *rounding, Vec radius, Vec least, Ve
 /* A kernel may take 2^(x log2(e)), and so round the exponent. One that clamps it never gives quite 0. */
 ALWAYS_INLINE Vec exponent_radius(const Rounding *rounding, Lanes a)
 {
-    return a.radius + rounding->term * vec_abs(a.value);
+    return times_plus(vec_abs(a.value), rounding->term, a.radius);
 }
 
 ALWAYS_INLINE Vec exp_radius(const Rounding *rounding, Lanes a, Vec power, Vec size)
 {
-    Vec exponent = exponent_radius(rounding, a), inherited = power * (exponent + exponent * exponent);
+    Vec exponent = exponent_radius(rounding, a), inherited = power * vec_fma(exponent, exponent, exponent);
     return unjudged_where((Bits)(exponent > SMALL_EXPONENT),
                           function_radius(rounding, inherited, size) + rounding->underflow);
 }

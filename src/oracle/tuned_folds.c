@@ -108,7 +108,8 @@ ALWAYS_INLINE void finish(FoldKind kind, Folding *folding, int64_t position, Ter
     }
     vec_store_first(fold->value + position, value, width);
     vec_store_first(fold->radius + position, radius, width);
-    folding->radius = vec_max(only_where(is_present, kind == FOLD_FACTOR ? terms.radius : radius), folding->radius);
+    folding->radius =
+        vec_max(only_where(is_present, kind == FOLD_FACTOR ? terms.radius : radius), folding->radius);
     folding->magnitude = vec_max(only_where(is_present, terms.magnitude), folding->magnitude);
 }
 
@@ -148,7 +149,8 @@ ALWAYS_INLINE void fold_rows(FoldKind kind, Folding *folding, int64_t begin, int
         count = min_i64(end - begin, PROGRAM_BLOCK);
         folding->pending[(count - 1) / LANES] = no_terms(kind);
         for (int64_t row = begin; row < begin + count; row++)
-            set_lane(folding->pending, row - begin, fold_run(kind, folding, row * length, (row + 1) * length), 0);
+            set_lane(folding->pending, row - begin, fold_run(kind, folding, row * length, (row + 1) * length),
+                     0);
         finish_pending(kind, folding, begin, count);
     }
 }
@@ -164,7 +166,8 @@ ALWAYS_INLINE void fold_neighbours(FoldKind kind, Folding *folding, int64_t run,
         Window window = reader_window(&folding->reader, first, count);
         int64_t i = 0;
         for (; i + LANES <= count; i += LANES)
-            pending[i / LANES] = merge(kind, pending[i / LANES], read_terms(kind, folding, window, first, i, LANES));
+            pending[i / LANES] =
+                merge(kind, pending[i / LANES], read_terms(kind, folding, window, first, i, LANES));
         if (i < count)
             pending[i / LANES] =
                 merge(kind, pending[i / LANES], read_terms(kind, folding, window, first, i, count - i));
@@ -280,7 +283,8 @@ bool TUNED(fold_all)(const Fold *fold, FoldSummary *summary)
     Span span = fold->span;
     int64_t grain = GRAIN_WORK / (fold->program->count * (span.length + 1)) + 1;
     bool needs_blocks = span.inner > 1 || fold->kind == FOLD_NONE;
-    parallel_for(span.outer * span.inner, needs_blocks ? round_up(grain, PROGRAM_BLOCK) : grain, fold_part, &job);
+    parallel_for(span.outer * span.inner, needs_blocks ? round_up(grain, PROGRAM_BLOCK) : grain, fold_part,
+                 &job);
     *summary = job.summary;
     return job.has_memory;
 }
@@ -292,7 +296,8 @@ static void bound_some_totals(void *context, int64_t begin, int64_t end)
         int64_t width = min_i64(LANES, end - i);
         Terms terms = {load_some(totals->sums + i, width), load_some(totals->magnitudes + i, width),
                        totals->radii ? load_some(totals->radii + i, width) : (Vec){0},
-                       totals->count * (totals->counts ? load_some(totals->counts + i, width) : vec_splat(1))};
+                       totals->count *
+                           (totals->counts ? load_some(totals->counts + i, width) : vec_splat(1))};
         vec_store_first(totals->out + i, radius_of_sum(totals->rounding, terms), width);
     }
 }

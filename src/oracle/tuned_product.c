@@ -60,7 +60,8 @@ static void place_factor(Fold *fold, Parts *parts, int64_t runs, bool is_narrow)
     fold->elements.is_narrow = is_narrow;
     fold->elements.values = take_part(parts, count, sizeof(double));
     fold->elements.sizes = take_part(parts, count, bound_size(is_narrow));
-    if (program_has_radius(fold->program)) fold->elements.radii = take_part(parts, count, bound_size(is_narrow));
+    if (program_has_radius(fold->program))
+        fold->elements.radii = take_part(parts, count, bound_size(is_narrow));
 }
 
 static void place_panel(const Job *job, Panel *panel, Parts *parts)
@@ -102,9 +103,11 @@ static bool multiply_panel(const Job *job, const Panel *panel, const FoldSummary
 {
     const FactorElements *a = &panel->left.elements, *b = &job->right.elements;
     bool is_narrow = job->is_narrow, from_left = summary->radius > 0;
-    multiply(job, panel, false, (Gemm){.a = a->values, .b = b->values, .c = job->product->value + panel->first});
+    multiply(job, panel, false,
+             (Gemm){.a = a->values, .b = b->values, .c = job->product->value + panel->first});
     multiply(job, panel, is_narrow, (Gemm){.a = a->sizes, .b = b->sizes, .c = panel->magnitudes});
-    if (from_left) multiply(job, panel, is_narrow, (Gemm){.a = a->radii, .b = b->sizes, .c = panel->inherited});
+    if (from_left)
+        multiply(job, panel, is_narrow, (Gemm){.a = a->radii, .b = b->sizes, .c = panel->inherited});
     if (job->product->right_summary.radius == 0) return from_left;
     if (from_left) add_radii_to_sizes(a, panel->rows * job->plan.k);
     multiply(job, panel, is_narrow,
@@ -131,7 +134,8 @@ static double bound_panel(const Job *job, const Panel *panel, bool has_inherited
     const int64_t n = job->plan.n;
     const double *counts = job->right.value + panel->right_matrix * n;
     const double *reaches = job->right.radius + panel->right_matrix * n;
-    const double underflow = product->underflow, rounded_up = is_narrow ? 1 + (double)(job->plan.k + 2) * FLT_EPSILON : 1;
+    const double underflow = product->underflow,
+                 rounded_up = is_narrow ? 1 + (double)(job->plan.k + 2) * FLT_EPSILON : 1;
     Vec largest = {0};
     for (int64_t row = 0; row < panel->rows; row++) {
         Vec count = vec_splat(panel->left.value[row]), reach = vec_splat(panel->left.radius[row]);
@@ -166,7 +170,8 @@ static void run_panel(Job *job, const Panel *panel)
 {
     BoundedProduct *product = job->product;
     FoldSummary summary;
-    if (!TUNED(fold_some)(&panel->left, panel->left.first_run, panel->left.first_run + panel->rows, &summary)) {
+    if (!TUNED(fold_some)(&panel->left, panel->left.first_run, panel->left.first_run + panel->rows,
+                          &summary)) {
         job->lacks_memory = true;
     } else if (job->is_narrow && !fits_float32(&summary, &product->right_summary)) {
         job->leaves_range = true;
@@ -183,7 +188,8 @@ static void run_panels(void *context, int64_t begin, int64_t end)
 {
     Job *job = context;
     const Program *left = job->product->left;
-    Panel panel = {.left = {FOLD_FACTOR, left, .span = {shape_numel(&left->shape) / job->plan.k, job->plan.k, 1}}};
+    Panel panel = {
+        .left = {FOLD_FACTOR, left, .span = {shape_numel(&left->shape) / job->plan.k, job->plan.k, 1}}};
     Parts parts = {0};
     place_panel(job, &panel, &parts);
     parts = (Parts){.memory = scratch_alloc(parts.used)};

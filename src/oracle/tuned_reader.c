@@ -62,7 +62,8 @@ bool reader_open(Reader *reader, const Program *program)
 {
     int assigned[MAX_STEPS];
     size_t steps = (size_t)program->count, rooms = (size_t)assign_registers(program, assigned);
-    Register *registers = scratch_alloc(rooms * sizeof(Register) + steps * (sizeof(StepPlan) + sizeof(Results)));
+    Register *registers =
+        scratch_alloc(rooms * sizeof(Register) + steps * (sizeof(StepPlan) + sizeof(Results)));
     if (!registers) return false;
     *reader = (Reader){program, shape_numel(&program->shape), .memory = registers};
     reader->plans = (StepPlan *)(registers + rooms);
@@ -98,7 +99,8 @@ static void load_broadcast(const Tensor *source, const Broadcast *broadcast, int
 }
 
 /* The reader's current elements of `source`: in `room`, or else where they lie. */
-static const double *load(const Reader *reader, const Tensor *source, const Broadcast *broadcast, double *room)
+static const double *load(const Reader *reader, const Tensor *source, const Broadcast *broadcast,
+                          double *room)
 {
     int64_t first = reader->first, count = reader->end - first;
     if (!source) return ZEROS;
@@ -125,8 +127,9 @@ void reader_advance(Reader *reader, int64_t first, int64_t count)
         const StepPlan *plan = &reader->plans[i];
         if (is_constant(step)) continue;
         if (step->value)
-            reader->results[i] = (Results){.value = load(reader, step->value, &plan->value, plan->room->value),
-                                           .radius = load(reader, step->radius, &plan->radius, plan->room->radius)};
+            reader->results[i] =
+                (Results){.value = load(reader, step->value, &plan->value, plan->room->value),
+                          .radius = load(reader, step->radius, &plan->radius, plan->room->radius)};
         if (program->count > 1) TUNED(run_step)(program, i, reader->results, plan->room, padded);
     }
 }

@@ -64,7 +64,8 @@ static void multiply_batches(void *context, int64_t begin, int64_t end)
     const Product *p = context;
     DType dtype = p->out->dtype;
     GemmKernel *multiply = dtype == DTYPE_FLOAT32 ? CHOOSE_TUNED(gemm_f32) : CHOOSE_TUNED(gemm_f64);
-    Gemm gemm = {p->plan.m, p->plan.n, p->plan.k, .lda = p->plan.k, .ldb = p->plan.n, .ldc = p->plan.n, .alpha = 1};
+    Gemm gemm = {p->plan.m,        p->plan.n,        p->plan.k, .lda = p->plan.k,
+                 .ldb = p->plan.n, .ldc = p->plan.n, .alpha = 1};
     Cursor at;
     cursor_seek(&at, &p->plan.batches, begin);
     for (int64_t i = begin; i < end; i++, cursor_advance(&at, &p->plan.batches)) {
@@ -90,7 +91,8 @@ ALWAYS_INLINE bool exact_element(DType dtype, const Product *p, int64_t row, int
 {
     Wide sum = 0;
     for (int64_t i = 0; i < p->plan.k; i++) {
-        Wide a = wide_load(dtype, p->a->data, row + i), b = wide_load(dtype, p->b->data, column + i * p->plan.n);
+        Wide a = wide_load(dtype, p->a->data, row + i),
+             b = wide_load(dtype, p->b->data, column + i * p->plan.n);
         /* Two uint64 may not even fit a Wide, but then neither does their sum fit the dtype. */
         unsigned __int128 term = (unsigned __int128)a * (unsigned __int128)b;
         if ((dtype == DTYPE_UINT64 && term >> 64) || __builtin_add_overflow(sum, (Wide)term, &sum))
@@ -105,8 +107,8 @@ ALWAYS_INLINE bool exact_product(DType dtype, const Product *p)
     for (int64_t position = 0; position < p->out->numel; cursor_advance(&at, &p->plan.batches))
         for (int64_t i = 0; i < p->plan.m; i++)
             for (int64_t j = 0; j < p->plan.n; j++)
-                if (!exact_element(dtype, p, (at.offset[0] * p->plan.m + i) * p->plan.k, at.offset[1] * p->plan.k * p->plan.n + j,
-                                   position++))
+                if (!exact_element(dtype, p, (at.offset[0] * p->plan.m + i) * p->plan.k,
+                                   at.offset[1] * p->plan.k * p->plan.n + j, position++))
                     return false;
     return true;
 }

@@ -1,5 +1,7 @@
+#define REAL_BITS 64
 #include "verdict/compare.h"
 
+#include "simd/float_parts.h"
 #include "tensor/convert.h"
 #include "tensor/exact.h"
 #include "tensor/scalar.h"
@@ -7,31 +9,11 @@
 #include <math.h>
 #include <string.h>
 
-enum { PIECE = 512, PARTIAL_SUMS = 8 };
+enum { PIECE = 512 };
 
 /* An element counts towards the ratio if it is this many times its tolerance, and no more than at the second.
  */
 static const double CLEAR = 3, CLEAREST = 0x1p60;
-
-/* Doubles that are not negative order as their bits do, and an integer maximum vectorises. */
-static inline int64_t order_key(double value)
-{
-    int64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static inline double from_order_key(int64_t bits)
-{
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static inline double choose(int64_t condition, double yes, double no)
-{
-    return from_order_key((order_key(yes) & -condition) | (order_key(no) & ~-condition));
-}
 
 static const double *widened(const Tensor *tensor, int64_t first, int count, double *room)
 {
@@ -47,18 +29,22 @@ static double spacing_at(double value, const DTypeInfo *dtype)
 }
 
 /* Infinite for an element that is not judged. */
-static void fill_tolerances(const Comparison *comparison, const double *expected, int64_t first, int count,
-                            double *restrict tolerances)
+static const double *tolerances_of(const Comparison *comparison, const double *expected, int64_t first,
+                                   int count, double *restrict room)
 {
     double rtol = comparison->rtol, atol = comparison->atol, zero_atol = comparison->zero_atol;
-    for (int i = 0; i < count; i++) {
-        double size = choose(fabs(expected[i]) < INFINITY, fabs(expected[i]), 0);
-        tolerances[i] = atol + rtol * size + choose(expected[i] == 0, zero_atol, 0);
+    const double *bound = comparison->bound ? comparison->bound + first : NULL;
+    if (bound && rtol == 0 && atol == 0 && zero_atol == 0 && comparison->ulps == 0) return bound;
+    for (int i = 0; i < count; i += LANES) {
+        int64_t width = min_i64(LANES, count - i);
+        Vec size = vec_abs(vec_load_first(expected + i, width));
+        Vec stated = atol + rtol * only_where((Bits)(size < INFINITY), size) +
+                     only_where((Bits)(size == 0), vec_splat(zero_atol));
+        vec_store(room + i, bound ? stated + vec_load_first(bound + i, width) : stated);
     }
     for (int i = 0; i < count && comparison->ulps > 0; i++)
-        tolerances[i] += comparison->ulps * spacing_at(expected[i], &dtype_info[comparison->got->dtype]);
-    if (comparison->bound)
-        for (int i = 0; i < count; i++) tolerances[i] += comparison->bound[first + i];
+        room[i] += comparison->ulps * spacing_at(expected[i], &dtype_info[comparison->got->dtype]);
+    return room;
 }
 
 static double rounded_to(DType dtype, double value)
@@ -92,90 +78,91 @@ static double share_of(double got, double expected, double tolerance, DType dtyp
     return share > 1 && got == rounded_to(dtype, expected) ? 1 : share;
 }
 
-/* The quotient is the share wherever all is finite and the error is not 0 over 0; the rest is rare. */
-static void fill_shares(const double *got, const double *expected, const double *tolerances, int count,
-                        DType dtype, double *restrict shares)
-{
-    int64_t unusual = 0;
-    for (int i = 0; i < count; i++) {
-        shares[i] = choose(got[i] == expected[i], 0, fabs(got[i] - expected[i]) / tolerances[i]);
-        unusual |= !(shares[i] <= 1);
-    }
-    for (int i = 0; i < count && unusual; i++)
-        if (!(shares[i] <= 1)) shares[i] = share_of(got[i], expected[i], tolerances[i], dtype);
-}
-
 /* Their difference is taken exactly, which float64 could not do for the largest. */
-static void fill_integer_shares(const Comparison *comparison, const double *tolerances, int64_t first,
-                                int count, double *shares)
+static double integer_share(const Comparison *comparison, int64_t position, double tolerance)
 {
     const Tensor *got = comparison->got, *expected = comparison->expected;
-    for (int i = 0; i < count; i++) {
-        Wide gap =
-            wide_load(got->dtype, got->data, first + i) - wide_load(got->dtype, expected->data, first + i);
-        shares[i] = gap == 0 || !isfinite(tolerances[i]) ? 0 : fabs((double)gap) / tolerances[i];
-    }
+    Wide gap = wide_load(got->dtype, got->data, position) - wide_load(got->dtype, expected->data, position);
+    return gap == 0 || !isfinite(tolerance) ? 0 : fabs((double)gap) / tolerance;
 }
 
-static void add_ratios(const double *got, const double *expected, const double *tolerances, int count,
-                       Tally *tally)
+typedef struct {
+    const Comparison *comparison;
+    int64_t first;
+    const double *got, *expected, *tolerances;
+    bool is_integer;
+    double tiny; /* the least size that counts as other than 0 */
+} Piece;
+
+/* The quotient is the share wherever all is finite and the error is not 0 over 0; the rest is rare. */
+__attribute__((noinline)) static Vec exact_shares(const Piece *piece, int i, int64_t width, Vec shares)
 {
-    double excesses[PIECE + PARTIAL_SUMS], weights[PIECE + PARTIAL_SUMS];
-    for (int i = 0; i < count; i++) {
-        double scale = 1 / tolerances[i], clarity = expected[i] * scale,
-               share = (got[i] - expected[i]) * scale;
-        int64_t counts = (fabs(clarity) > CLEAR) & (fabs(clarity) < CLEAREST) & (fabs(share) <= 1);
-        excesses[i] = choose(counts, share * clarity, 0);
-        weights[i] = choose(counts, clarity * clarity, 0);
-    }
-    double excess[PARTIAL_SUMS] = {0}, weight[PARTIAL_SUMS] = {0};
-    for (int i = count; i < count + PARTIAL_SUMS; i++) excesses[i] = weights[i] = 0;
-    for (int i = 0; i < count; i += PARTIAL_SUMS) {
-        for (int lane = 0; lane < PARTIAL_SUMS; lane++) {
-            excess[lane] += excesses[i + lane];
-            weight[lane] += weights[i + lane];
+    DType dtype = piece->comparison->got->dtype;
+    for (int lane = 0; lane < width; lane++, i++) {
+        if (piece->is_integer) {
+            shares[lane] = integer_share(piece->comparison, piece->first + i, piece->tolerances[i]);
+        } else if (!(shares[lane] <= 1)) {
+            shares[lane] = share_of(piece->got[i], piece->expected[i], piece->tolerances[i], dtype);
         }
     }
-    for (int lane = 0; lane < PARTIAL_SUMS; lane++) {
-        tally->excess += excess[lane];
-        tally->weight += weight[lane];
-    }
+    return shares;
 }
 
-static void count_within(const Comparison *comparison, int64_t first, int count, double *shares, Tally *tally)
+/* A tally in each lane. A count is of masks, and so negative. */
+typedef struct {
+    Bits wrong, nonzero, informative, unjudged;
+    Vec worst_error, worst_share, excess, weight;
+} LaneTally;
+
+ALWAYS_INLINE void count_lanes(const Piece *piece, int i, int64_t width, LaneTally *tally)
 {
-    double got_room[PIECE], expected_room[PIECE], tolerances[PIECE];
-    const double *got = widened(comparison->got, first, count, got_room);
-    const double *expected = widened(comparison->expected, first, count, expected_room);
-    DType dtype = comparison->got->dtype;
-    fill_tolerances(comparison, expected, first, count, tolerances);
-    if (dtype_is_float(dtype)) {
-        fill_shares(got, expected, tolerances, count, dtype, shares);
-        if (comparison->bound) add_ratios(got, expected, tolerances, count, tally);
-    } else {
-        fill_integer_shares(comparison, tolerances, first, count, shares);
+    Vec got = vec_load_first(piece->got + i, width), expected = vec_load_first(piece->expected + i, width);
+    Vec tolerance = vec_load_first(piece->tolerances + i, width), size = vec_abs(expected);
+    Vec error = vec_abs(got - expected), lean = (got - expected) / tolerance, clarity = expected / tolerance;
+    Vec share = only_where((Bits)(got != expected), vec_abs(lean));
+    if (piece->is_integer || any_lane(~(Bits)(share <= 1))) {
+        share = exact_shares(piece, i, width, share);
+        tally->wrong += (Bits)(share > 1);
     }
-    int64_t wrong = 0, nonzero = 0, informative = 0, unjudged = 0, worst_error = 0, worst_share = 0;
-    double tiny = dtype_is_float(dtype) ? dtype_info[dtype].tiny : 1;
-    for (int i = 0; i < count; i++) {
-        double error = fabs(got[i] - expected[i]), size = fabs(expected[i]);
-        wrong += shares[i] > 1;
-        nonzero += !(size < tiny);
-        informative += size > tolerances[i];
-        unjudged += !(tolerances[i] < INFINITY);
-        worst_error = max_i64(worst_error, order_key(choose((error > 0) & (shares[i] > 0), error, 0)));
-        worst_share = max_i64(worst_share, order_key(shares[i]));
-    }
-    tally->wrong += wrong;
-    tally->nonzero += nonzero;
-    tally->informative += informative;
-    tally->unjudged += unjudged;
-    tally->worst_error = fmax(tally->worst_error, from_order_key(worst_error));
-    tally->worst_share = fmax(tally->worst_share, from_order_key(worst_share));
+    if (piece->comparison->shares)
+        vec_store_first(piece->comparison->shares + piece->first + i, share, width);
+    tally->nonzero |= ~(Bits)(size < piece->tiny);
+    tally->informative |= (Bits)(size > tolerance);
+    tally->unjudged += ~(Bits)(tolerance < INFINITY);
+    tally->worst_error = vec_max(only_where((Bits)(share > 0), error), tally->worst_error);
+    tally->worst_share = vec_max(share, tally->worst_share);
+    Bits counts =
+        (Bits)(vec_abs(clarity) > CLEAR) & (Bits)(vec_abs(clarity) < CLEAREST) & (Bits)(vec_abs(lean) <= 1);
+    tally->excess += only_where(counts, lean * clarity);
+    tally->weight += only_where(counts, clarity * clarity);
 }
 
-static void count_differing(const Comparison *comparison, int64_t first, int count, double *shares,
-                            Tally *tally)
+static void count_within(const Comparison *comparison, int64_t first, int count, Tally *tally)
+{
+    double got_room[PIECE], expected_room[PIECE], tolerance_room[PIECE];
+    Piece piece = {comparison, first, widened(comparison->got, first, count, got_room),
+                   .expected = widened(comparison->expected, first, count, expected_room)};
+    piece.tolerances = tolerances_of(comparison, piece.expected, first, count, tolerance_room);
+    piece.is_integer = !dtype_is_float(comparison->got->dtype);
+    piece.tiny = piece.is_integer ? 1 : dtype_info[comparison->got->dtype].tiny;
+    LaneTally lanes = {0};
+    int i = 0;
+    for (; i + LANES <= count; i += LANES) count_lanes(&piece, i, LANES, &lanes);
+    if (i < count) count_lanes(&piece, i, count - i, &lanes);
+    for (int lane = 0; lane < LANES; lane++) {
+        tally->wrong -= lanes.wrong[lane];
+        tally->unjudged -= lanes.unjudged[lane];
+    }
+    tally->nonzero += any_lane(lanes.nonzero);
+    tally->informative += any_lane(lanes.informative);
+    tally->worst_error = fmax(tally->worst_error, vec_largest(lanes.worst_error)[0]);
+    tally->worst_share = fmax(tally->worst_share, vec_largest(lanes.worst_share)[0]);
+    if (piece.is_integer || !comparison->bound) return;
+    tally->excess += vec_sum(lanes.excess);
+    tally->weight += vec_sum(lanes.weight);
+}
+
+static void count_differing(const Comparison *comparison, int64_t first, int count, Tally *tally)
 {
     double got_room[PIECE], expected_room[PIECE];
     const double *got = widened(comparison->got, first, count, got_room);
@@ -186,7 +173,7 @@ static void count_differing(const Comparison *comparison, int64_t first, int cou
         bool is_same = memcmp((char *)comparison->got->data + offset,
                               (char *)comparison->expected->data + offset, size) == 0 ||
                        (comparison->rule == MATCH_EXACT && isnan(got[i]) && isnan(expected[i]));
-        shares[i] = is_same ? 0 : INFINITY;
+        if (comparison->shares) comparison->shares[first + i] = is_same ? 0 : INFINITY;
         if (is_same) continue;
         tally->wrong++;
         tally->worst_share = INFINITY;
@@ -195,13 +182,13 @@ static void count_differing(const Comparison *comparison, int64_t first, int cou
 }
 
 /* Here one nonzero element stands for a block's: callers only ask whether there are any. */
-static void count_exact(const Comparison *comparison, int64_t first, int count, double *shares, Tally *tally)
+static void count_exact(const Comparison *comparison, int64_t first, int count, Tally *tally)
 {
     size_t size = (size_t)dtype_size(comparison->got->dtype), bytes = (size_t)count * size;
     const char *got = (char *)comparison->got->data + (size_t)first * size;
     const char *expected = (char *)comparison->expected->data + (size_t)first * size;
     if (comparison->shares || memcmp(got, expected, bytes) != 0)
-        count_differing(comparison, first, count, shares, tally);
+        count_differing(comparison, first, count, tally);
     if (tally->nonzero == 0 && (expected[0] != 0 || memcmp(expected, expected + 1, bytes - 1) != 0))
         tally->nonzero = tally->informative = 1;
 }
@@ -211,10 +198,8 @@ void TUNED(compare_range)(const Comparison *comparison, int64_t begin, int64_t e
     bool allows_any = comparison->bound || comparison->rtol + comparison->atol + comparison->ulps > 0;
     bool is_exact =
         comparison->rule != MATCH_WITHIN || !(dtype_is_float(comparison->got->dtype) || allows_any);
-    double room[PIECE];
     for (int64_t first = begin; first < end; first += PIECE) {
         int count = (int)min_i64(PIECE, end - first);
-        double *shares = comparison->shares ? comparison->shares + first : room;
-        (is_exact ? count_exact : count_within)(comparison, first, count, shares, tally);
+        (is_exact ? count_exact : count_within)(comparison, first, count, tally);
     }
 }

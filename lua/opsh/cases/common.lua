@@ -5,6 +5,7 @@ local declare = require "opsh.spec.declare"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local process = require "opsh.core.process"
+local system = require "opsh.core.system"
 local verdicts = require "opsh.verdict"
 
 local common = {}
@@ -51,6 +52,7 @@ end
 ---@return opsh.Call? call
 ---@return string|opsh.OpError|nil why the operator's error, or the kernel's reason to decline
 function common.try_plan(op, kernel, inputs, attrs)
+  system.defer_collection()
   process.doing "the shape rule or `supports`"
   local ok, result, why = pcall(adapt.plan, kernel, op, inputs, attrs)
   process.doing()

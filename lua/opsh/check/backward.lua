@@ -3,6 +3,7 @@
 local adapt = require "opsh.contract.adapt"
 local core = require "opsh.core.op"
 local guarded = require "opsh.contract.guarded"
+local oracles = require "opsh.oracle"
 local registry = require "opsh.op.registry"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -28,7 +29,7 @@ function Backward:plan(weights, starts_at_zero)
   for _, slot in ipairs(op.inputs) do
     local name = slot.name
     if not slot.serves_reference or self.kernel.is_derived then
-      inputs[name] = weights[name:match "^d(.*)"] or call.inputs[name] or self.oracle.outputs[name]
+      inputs[name] = weights[name:match "^d(.*)"] or call.inputs[name] or oracles.outputs(self.oracle)[name]
     end
   end
   for name, input in pairs(op.forward and call.inputs or {}) do
@@ -42,7 +43,7 @@ end
 function Backward:weights(fill)
   local weights = {}
   for _, name in ipairs(self.outputs) do
-    weights[name] = values.map(self.oracle.outputs[name], function(like)
+    weights[name] = values.map(oracles.outputs(self.oracle)[name], function(like)
       return values.with_lod_of(fill(like), like)
     end)
   end
@@ -134,7 +135,7 @@ local function new(kernel, call, oracle)
   local own = assert(registry.gradient_kernel(call.op, kernel))
   local adapted = adapt.for_gradient(kernel, own, call)
   if adapted ~= call then
-    call, oracle = adapted, require("opsh.oracle").consult(adapted, kernel)
+    call, oracle = adapted, oracles.consult(adapted, kernel)
   end
   return setmetatable({ kernel = own, call = call, oracle = oracle, outputs = outputs }, Backward)
 end

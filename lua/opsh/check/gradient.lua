@@ -264,8 +264,8 @@ end
 ---@return opsh.Verdict
 local function check_call(kernel, call, oracle, options)
   local backward, is_extreme = backwards.new(kernel, call, oracle), oracle.provider.is_extreme_for_gradient
-  backward.has_masks = not is_finite(backward.oracle.outputs)
-  if backward.has_masks and not is_finite(backward.oracle.outputs, backward.oracle.values) then
+  backward.has_masks = not is_finite(oracles.outputs(backward.oracle))
+  if backward.has_masks and not is_finite(oracles.outputs(backward.oracle), backward.oracle.values) then
     return verdicts.inconclusive(NOT_FINITE)
   elseif options.is_generated and (oracle.may_hide_overflow or is_extreme and is_extreme(call, backward.kernel)) then
     return verdicts.inconclusive "the inputs are so extreme that a sound gradient may overflow"

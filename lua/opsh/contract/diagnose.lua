@@ -4,7 +4,6 @@ local check = require "opsh.core.check"
 local compare = require "opsh.verdict.compare"
 local fields = require "opsh.fields"
 local guard = require "opsh.core.guard"
-local kernels = require "opsh.op.kernel"
 local layouts = require "opsh.contract.layouts"
 local place = require "opsh.contract.place"
 local values = require "opsh.values"
@@ -15,12 +14,6 @@ local diagnose = {}
 local FIRST, AGAIN = layouts.FIRST, layouts.AGAIN
 ---A race may well give one result several times running.
 local RACE_REPEATS = 8
-
----@param slots opsh.Slots
----@return string
-local function title(slots)
-  return kernels.title(slots.kernel, slots.call)
-end
 
 ---@param slots opsh.Slots
 ---@param a opsh.Attempt
@@ -71,7 +64,7 @@ local function find_unwritten(slots, name)
       local pattern, counts = require "opsh.verdict.pattern", unwritten:to "int64"
       local first = values.shape_text(values.unravel(counts:shape(), counts:argmax()))
       local summary = "%s left %s unwritten: %d of %d elements, the first at %s"
-      local verdict = verdicts.failed("unwritten", summary, title(slots), name, counts:sum(), counts:numel(), first)
+      local verdict = verdicts.failed("unwritten", summary, slots.title, name, counts:sum(), counts:numel(), first)
       local where = pattern.describe(unwritten)
       verdict.lines[2], verdict.heat = where and "pattern: " .. where, pattern.heat(name, counts * 2.0)
       return verdict
@@ -102,11 +95,11 @@ local function blame_poison(slots, name)
   if difference(slots, run_cleared(FIRST.poison), run_cleared(AGAIN.poison)) then
     local summary = "%s reads uninitialised memory: its result depends on what its stack, its heap blocks, its "
       .. "scratch or the bytes beside its buffers held"
-    return verdicts.failed("uninitialised", summary, title(slots))
+    return verdicts.failed("uninitialised", summary, slots.title)
   end
   local summary = "%s reads %s before it is written: the result depends on what that uninitialised output held\n"
     .. "If it is meant to add to what is there, declare `accumulates` in its `buffers`."
-  return verdicts.failed("uninitialised", summary, title(slots), name ~= "" and name or "an output")
+  return verdicts.failed("uninitialised", summary, slots.title, name ~= "" and name or "an output")
 end
 
 ---@param slots opsh.Slots
@@ -138,7 +131,7 @@ local function blame_history(slots, first, later, may_race)
   if may_race then
     why = is_race(slots) and "its threads race, for on one thread they agree" or why .. ", or its threads race"
   end
-  local verdict = verdicts.failed("state", "%s gave different results for identical calls: %s", title(slots), why)
+  local verdict = verdicts.failed("state", "%s gave different results for identical calls: %s", slots.title, why)
   if name == "" then
     verdict.lines[2] = ("one call raised %s, the other nothing"):format(first.raised or later.raised)
   elseif name then

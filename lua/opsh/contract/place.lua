@@ -16,6 +16,8 @@ local verdicts = require "opsh.verdict"
 
 local place = {}
 
+local NONE = {}
+
 ---A call as its kernel is given it, before it has a layout.
 ---@class opsh.Slots
 ---@field kernel opsh.Kernel
@@ -26,6 +28,9 @@ local place = {}
 ---@field updates table<string, string> by output, the input that it always is
 ---@field input_names string[]
 ---@field output_names string[]
+---@field alignments table<string, integer> by slot
+---@field overreads table<string, integer> likewise
+---@field title string of the kernel, for messages
 
 ---@class opsh.Attempt
 ---@field outputs? opsh.Values dense
@@ -46,7 +51,7 @@ local function names_in_order(declared, present, others)
       table.insert(names, slot.name)
     end
   end
-  for _, name in ipairs(others and fields.sorted_keys(others) or {}) do
+  for _, name in ipairs(others and fields.sorted_keys(others) or NONE) do
     if not fields.index_of(names, name) then
       table.insert(names, name)
     end
@@ -67,7 +72,7 @@ end
 function place.slots(kernel, call, saved)
   local inputs, outputs = fields.merge(call.inputs, call.packed), fields.merge(call.outputs, call.opaque)
   local slots = { kernel = kernel, call = call, outputs = outputs, initial = {}, updates = {} }
-  for name, buffer in pairs(kernel.buffers or {}) do
+  for name, buffer in pairs(kernel.buffers or NONE) do
     if inputs[name] and buffer.dtype then
       inputs[name] = require("opsh.contract.storage").convert(inputs[name], buffer.dtype)
     elseif outputs[name] and buffer.accumulates then
@@ -79,6 +84,10 @@ function place.slots(kernel, call, saved)
   slots.inputs = fields.merge(inputs, saved)
   slots.input_names = names_in_order(call.op.inputs, slots.inputs, saved)
   slots.output_names = names_in_order(call.op.outputs, outputs, call.opaque)
+  slots.title, slots.alignments, slots.overreads = kernels.title(kernel, call), {}, {}
+  for name in pairs(kernel.buffers or NONE) do
+    slots.alignments[name], slots.overreads[name] = place.needs(kernel, name)
+  end
   return slots
 end
 
@@ -128,10 +137,13 @@ end
 ---@param flag? boolean for `put`
 ---@return any
 local function place_slot(slots, layout, name, put, value, flag)
-  local strides, alignment, overread = layout.strides and layout.strides[name], place.needs(slots.kernel, name)
+  local strides, alignment, overread =
+    layout.strides and layout.strides[name], slots.alignments[name], slots.overreads[name]
+  if tensors.is_tensor(value) then
+    return present(name, put(name, value, flag, alignment, overread, strides), strides, value)
+  end
   return values.map(value, function(leaf, index)
-    local title = index and ("%s[%d]"):format(name, index) or name
-    return present(name, put(title, leaf, flag, alignment, overread, strides), strides, leaf)
+    return put(("%s[%d]"):format(name, index), leaf, flag, alignment, overread)
   end)
 end
 
@@ -149,35 +161,64 @@ local function place_shared(slots, layout, output, input)
   return written, present(input, memory, strides, given)
 end
 
+---@param shared table<string, string> by output, the input whose memory it is
+---@param name string of an input
+---@return boolean
+local function is_among(shared, name)
+  for _, input in pairs(shared) do
+    if input == name then
+      return true
+    end
+  end
+  return false
+end
+
+---@param outputs opsh.Values
+---@param slots opsh.Slots
+---@param shared table<string, string>
+---@return opsh.Values those that start with no values
+local function poisoned_among(outputs, slots, shared)
+  local poisoned = {}
+  for name, output in pairs(outputs) do
+    if not (shared[name] or slots.initial[name]) then
+      poisoned[name] = output
+    end
+  end
+  return poisoned
+end
+
 ---@param slots opsh.Slots
 ---@param layout opsh.Layout
 ---@return opsh.Values inputs
 ---@return opsh.Values outputs
 local function place_all(slots, layout)
-  local inputs, outputs, poisoned, shared = {}, {}, {}, fields.merge(slots.updates, layout.aliases)
-  local is_shared = {}
-  for _, input in pairs(shared) do
-    is_shared[input] = true
-  end
-  for _, name in ipairs(slots.input_names) do
-    if not is_shared[name] then
+  local inputs, outputs = {}, {}
+  local shared = layout.aliases and fields.merge(slots.updates, layout.aliases) or slots.updates
+  for i = 1, #slots.input_names do
+    local name = slots.input_names[i]
+    if not (next(shared) and is_among(shared, name)) then
       inputs[name] = place_slot(slots, layout, name, guard.input, slots.inputs[name], layout.protects)
     end
   end
-  for _, name in ipairs(slots.output_names) do
+  for i = 1, #slots.output_names do
+    local name = slots.output_names[i]
+    local initial = slots.initial[name]
     if shared[name] then
       outputs[name], inputs[shared[name]] = place_shared(slots, layout, name, shared[name])
-    elseif slots.initial[name] then
-      outputs[name] = place_slot(slots, layout, name, guard.output, slots.initial[name], true)
     else
-      outputs[name] = place_slot(slots, layout, name, guard.output, slots.outputs[name])
-      poisoned[name] = outputs[name]
+      outputs[name] = place_slot(slots, layout, name, guard.output, initial or slots.outputs[name], initial ~= nil)
     end
   end
   if layout.before then
-    layout.before(poisoned)
+    layout.before(poisoned_among(outputs, slots, shared))
   end
   return inputs, outputs
+end
+
+---@param leaf opsh.Tensor
+---@return opsh.Tensor
+local function copy_of(leaf)
+  return leaf:copy()
 end
 
 ---@param slots opsh.Slots
@@ -189,9 +230,7 @@ local function run_placed(slots, layout, known)
   for name, result in pairs(results) do
     local earlier = known and known[name]
     local is_known = tensors.is_tensor(earlier) and tensors.is_tensor(result) and check.same_bits(earlier, result)
-    results[name] = is_known and earlier or values.map(result, function(leaf)
-      return leaf:copy()
-    end)
+    results[name] = is_known and earlier or values.map(result, copy_of)
   end
   return results
 end
@@ -235,7 +274,7 @@ end
 ---@return opsh.Attempt
 local function sort_results(slots, results)
   local saved = slots.call.opaque and {}
-  for name in pairs(slots.call.opaque or {}) do
+  for name in pairs(slots.call.opaque or NONE) do
     saved[name], results[name] = results[name], nil
   end
   return { outputs = results, saved = saved }
@@ -246,7 +285,7 @@ end
 ---@param known? opsh.Values an earlier attempt's outputs, which are not copied again
 ---@return opsh.Attempt
 function place.attempt(slots, layout, known)
-  local kernel, title = slots.kernel, kernels.title(slots.kernel, slots.call)
+  local kernel, title = slots.kernel, slots.title
   local text = layout and layouts.describe(layout)
   local is_unaligned = layout and layout ~= layouts.ONLY and layout.placement ~= "start"
   local outer, is_renewed = process.doing(title .. (text and "\n" .. text or is_unaligned and endings.UNALIGNED or ""))

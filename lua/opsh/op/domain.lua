@@ -199,6 +199,9 @@ local function is_everything(own)
   return not has_rule and not next(own.common)
 end
 
+---The call that was admitted last, which is usually about to run in many layouts.
+local last, last_sizes = setmetatable({}, { __mode = "v" }), {}
+
 ---The named sizes of a call that the kernel takes; otherwise nil, and why it does not.
 ---@param kernel opsh.Kernel
 ---@param call opsh.Call
@@ -207,6 +210,7 @@ end
 function domain.admit(kernel, call)
   local own = kernel.run and domain.of(call.op, kernel)
   if not own or is_everything(own) then
+    last.call, last.kernel, last_sizes = call, kernel, {}
     return {}
   end
   local misfits, n = domain.misfits(call.op, own, shapes_of(call), call.attrs)
@@ -222,16 +226,22 @@ function domain.admit(kernel, call)
       end
     end
   end
-  return n
+  last.call, last.kernel, last_sizes = call, kernel, n
+  return domain.sizes(kernel, call)
 end
 
----The named sizes of a call that the kernel has admitted.
+---The named sizes of a call that the kernel has admitted, in a table of their own.
 ---@param kernel opsh.Kernel
 ---@param call opsh.Call
 ---@return table<string, any>
 function domain.sizes(kernel, call)
-  local own = domain.of(call.op, kernel)
-  return is_everything(own) and {} or bind(own, shapes_of(call), {})
+  if last.call ~= call or last.kernel ~= kernel then
+    local own = domain.of(call.op, kernel)
+    return is_everything(own) and {} or bind(own, shapes_of(call), {})
+  end
+  local n = fields.merge(last_sizes)
+  n[shapes.LEADING] = n[shapes.LEADING] and fields.merge(n[shapes.LEADING])
+  return n
 end
 
 ---Raises unless these are values that the operator's attributes can have.

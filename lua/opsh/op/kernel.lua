@@ -169,10 +169,13 @@ end
 ---Outputs come back in the operator's order, with or without a nil for each that the kernel leaves out.
 ---@param op opsh.Operator
 ---@param outputs opsh.Values
----@param returned table packed
----@return opsh.Values
-local function name_returned(op, outputs, returned)
-  local written, named = {}, {}
+---@param ... any what the kernel returned
+---@return opsh.Values? nil if it returned nothing
+local function name_returned(op, outputs, ...)
+  if select("#", ...) == 0 then
+    return nil
+  end
+  local returned, written, named = table.pack(...), {}, {}
   for _, slot in ipairs(op.outputs) do
     if outputs[slot.name] then
       table.insert(written, slot)
@@ -200,10 +203,10 @@ local OVERFLOW_REFUSER = setmetatable({}, {
 function kernels.run_prepared(kernel, call, t, outputs)
   local op, results = call.op, {}
   local _ <close> = not tensors.allow_overflow(true) and OVERFLOW_REFUSER
-  local returned = name_returned(op, outputs, table.pack(kernel.run(t, kernels.arguments(kernel, call))))
+  local returned = name_returned(op, outputs, kernel.run(t, kernels.arguments(kernel, call)))
   for name, planned in pairs(outputs) do
-    local result = returned[name] or is_value(t[name]) and t[name] or planned
-    if not op.folder and tensors.is_tensor(result) and tensors.is_tensor(planned) then
+    local result = returned and returned[name] or (t[name] == planned or is_value(t[name])) and t[name] or planned
+    if result ~= planned and not op.folder and tensors.is_tensor(result) and tensors.is_tensor(planned) then
       result = require("opsh.op.user").as_planned(result, planned)
     end
     results[name] = result

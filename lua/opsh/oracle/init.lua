@@ -36,7 +36,8 @@ local oracles = {}
 
 ---@class opsh.Oracle: opsh.Answer
 ---@field raised? opsh.OpError the reference refuses the call
----@field outputs opsh.Values as a perfect kernel would give them
+---@field planned opsh.Values the call's outputs
+---@field outputs? opsh.Values see oracles.outputs
 ---@field expectations table<string, opsh.Expectation>
 ---@field provider opsh.Provider
 
@@ -95,18 +96,20 @@ end
 ---@return opsh.Oracle
 local function complete(call, kernel, answer, provider)
   local oracle = answer --[[@as opsh.Oracle]]
-  oracle.provider, oracle.outputs, oracle.expectations = provider, {}, {}
+  oracle.provider, oracle.planned, oracle.expectations = provider, call.outputs, {}
   for name, planned in pairs(call.outputs) do
-    local value, tolerance, output =
-      answer.values[name], answer.tolerances[name], as_stored(answer.values[name], planned)
-    local is_float = tensors.is_tensor(output) and values.is_float(output)
-    if kernel.normwise and is_float and output:numel() > 0 then
+    local value, tolerance = answer.values[name], answer.tolerances[name]
+    local is_float = tensors.is_tensor(planned) and values.is_float(planned)
+    if kernel.normwise and is_float and planned:numel() > 0 then
       tolerance = normwise(value, tolerance)
     end
-    local expectation = { value = is_float and tolerance.rule ~= "bits" and value or output, like = output }
-    expectation.tolerance, expectation.origin = tolerance, "the reference"
-    expectation.bias = not kernel.normwise and answer.biases[name] or nil
-    oracle.outputs[name], oracle.expectations[name] = output, expectation
+    oracle.expectations[name] = {
+      value = is_float and tolerance.rule ~= "bits" and value or as_stored(value, planned),
+      like = tensors.is_tensor(planned) and planned or nil,
+      tolerance = tolerance,
+      origin = "the reference",
+      bias = not kernel.normwise and answer.biases[name] or nil,
+    }
   end
   oracle.expectations = oracles.within(oracle.expectations, kernel.tolerance)
   return oracle
@@ -141,7 +144,7 @@ local function consult(call, kernel, options, names)
   if ok then
     return result
   elseif errors.is(result) then
-    return { raised = result, outputs = {}, expectations = {} }
+    return { raised = result, planned = {}, expectations = {} }
   end
   local text = ("the reference of %s failed: %s"):format(call.op.name, require("opsh.source").text(result))
   error(result == oracles.TOO_LARGE and result or text, 0)
@@ -152,6 +155,18 @@ end
 ---@return opsh.Oracle
 function oracles.consult(call, kernel)
   return (assert(consult(call, kernel, {}, providers_of(call.op))))
+end
+
+---@param oracle opsh.Oracle
+---@return opsh.Values the outputs as a perfect kernel would give them
+function oracles.outputs(oracle)
+  if not oracle.outputs then
+    oracle.outputs = {}
+    for name, planned in pairs(oracle.planned) do
+      oracle.outputs[name] = as_stored(oracle.values[name], planned)
+    end
+  end
+  return oracle.outputs
 end
 
 ---The oracle of a gradient, from the provider that answered for its forward call.

@@ -78,12 +78,12 @@ local function as_stored(node, dtype)
 end
 
 ---A bound that spans the dtype's whole range passes every number, so it judges nothing.
----@param node opsh.Node with a radius
+---@param node opsh.Node one that was forced, and has a radius
 ---@param dtype string
 ---@return opsh.Tensor
 local function unless_unbounded(node, dtype)
   local bound, largest = assert(node.radius), values.DTYPES[dtype].largest
-  if bound:numel() == 0 or bound:max() <= largest then
+  if node.largest_radius <= largest then
     return bound
   end
   return tensors.where(bound:gt(nodes.reals(node):abs() + largest), math.huge, bound)

@@ -7,7 +7,7 @@ local tensors = require "opsh.core.tensor"
 local elementwise = {}
 
 ---A longer chain is cut, to fit a program's registers.
-local MOST_STEPS = 14
+local MOST_STEPS = 28
 ---A constant is amplified if its radius is this many times that of one rounding.
 local AMPLIFIED = 8
 ---From here on log(1 + exp(x)) is x, in float64.

@@ -24,6 +24,9 @@ function system.cores() end
 ---@return integer
 function system.memory() end
 
+---Frees the tensors that have died, and leaves the next few megabytes of them alone.
+function system.defer_collection() end
+
 ---How often this process has run out of memory, after adding those of a worker if they are given.
 ---@param more? integer
 ---@return integer

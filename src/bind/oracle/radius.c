@@ -148,7 +148,8 @@ static int multiply(lua_State *L)
                               .underflow = number_field(L, 3, "wide_underflow", 0)};
     const Shape *a = &product.left->shape, *b = &product.right->shape;
     if (!matmul_shape(a, b, &product.shape, &error)) raise_message(L, "%s", error.message);
-    luaL_argcheck(L, a->rank > 1 && b->rank > 1 && shape_numel(a) > 0 && shape_numel(b) > 0, 1, "no matrices");
+    luaL_argcheck(L, a->rank > 1 && b->rank > 1 && shape_numel(a) > 0 && shape_numel(b) > 0, 1,
+                  "no matrices");
     product.value = push_tensor(L, DTYPE_FLOAT64, &product.shape)->data;
     product.radius = push_tensor(L, DTYPE_FLOAT64, &product.shape)->data;
     if (!CHOOSE_TUNED(bound_product)(&product)) raise_message(L, "not enough memory");
@@ -204,8 +205,8 @@ static int grid(lua_State *L)
 static int open_radius(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"evaluate", evaluate}, {"fold", fold_along}, {"multiply", multiply}, {"of_totals", of_totals}, {"grid", grid},
-        {NULL, NULL},
+        {"evaluate", evaluate},   {"fold", fold_along}, {"multiply", multiply},
+        {"of_totals", of_totals}, {"grid", grid},       {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -1,6 +1,7 @@
 /* opsh.core.guard */
 #include "bind/sandbox/guard.h"
 
+#include "base/bulk.h"
 #include "bind/mapping.h"
 #include "bind/module.h"
 #include "bind/sandbox/strided.h"
@@ -76,8 +77,8 @@ static Arena *push_arena(lua_State *L, int anchors, Role role, size_t capacity)
     if (arena && arena->capacity >= capacity) return arena;
     lua_pop(L, 1);
     arena = push_mapping(L, sizeof *arena, ARENA);
-    /* Untouched pages cost nothing, so leave room to grow. */
-    if (!arena_map(arena, capacity + (size_t)min_i64((int64_t)capacity, 1 << 26) + (1 << 20)))
+    /* Room to grow. It is not free, since buffers are placed at both ends. */
+    if (!arena_map(arena, capacity + capacity / 4 + (1 << 20)))
         raise_message(L, "not enough memory for a guarded buffer of %zu bytes", capacity);
     lua_pushvalue(L, -1);
     lua_rawseti(L, anchors, place);
@@ -167,10 +168,12 @@ static Tensor *push_slot(lua_State *L, Storage *storage, const Tensor *source)
         strides_scatter(storage->strides, view->data, source);
     } else if (storage->strides) {
         strides_fill(storage->strides, view->data, dtype_size(view->dtype), call.poison);
-    } else if (source) {
+    } else if (source && tensors_overlap(view, source)) {
         memmove(view->data, source->data, tensor_bytes(view));
+    } else if (source) {
+        bulk_copy(view->data, source->data, tensor_bytes(view));
     } else {
-        memset(view->data, call.poison, tensor_bytes(view));
+        bulk_fill(view->data, call.poison, tensor_bytes(view));
     }
     return view;
 }
@@ -338,7 +341,7 @@ static const char *find_change(int number)
     if (buffer->is_strided)
         return strides_find_change(&buffer->strides, buffer->data, call.originals[number]);
     const char *original = call.originals[number]->data;
-    if (memcmp(buffer->data, original, buffer->bytes) == 0) return NULL;
+    if (bulk_equal(buffer->data, original, buffer->bytes)) return NULL;
     size_t offset = 0;
     while (buffer->data[offset] == original[offset]) offset++;
     return buffer->data + offset;

@@ -4,6 +4,7 @@
 #include "base/isa.h"
 #include "base/machine.h"
 #include "base/parallel.h"
+#include "bind/collect.h"
 #include "bind/module.h"
 
 #include <unistd.h>
@@ -30,6 +31,12 @@ static int system_threads(lua_State *L)
     if (!lua_isnoneornil(L, 1)) parallel_set_threads((int)min_i64(luaL_checkinteger(L, 1), MAX_THREADS));
     lua_pushinteger(L, parallel_threads());
     return 1;
+}
+
+static int system_defer_collection(lua_State *L)
+{
+    collect_and_defer(L);
+    return 0;
 }
 
 static int system_cores(lua_State *L)
@@ -64,6 +71,7 @@ static int open_system(lua_State *L)
         {"isa", system_isa},
         {"threads", system_threads},
         {"cores", system_cores},
+        {"defer_collection", system_defer_collection},
         {"memory", system_memory},
         {"shortages", system_shortages},
         {"is_terminal", system_is_terminal},

@@ -1,4 +1,5 @@
 /* opsh.core.check: the work per element behind verdicts. */
+#include "base/bulk.h"
 #include "bind/module.h"
 #include "bind/value.h"
 #include "verdict/compare.h"
@@ -84,7 +85,7 @@ static int check_same_bits(lua_State *L)
 {
     const Tensor *a = check_tensor(L, 1), *b = check_tensor(L, 2);
     lua_pushboolean(L, a->dtype == b->dtype && shapes_agree(&a->shape, &b->shape) &&
-                           lod_equal(a->lod, b->lod) && memcmp(a->data, b->data, tensor_bytes(a)) == 0);
+                           lod_equal(a->lod, b->lod) && bulk_equal(a->data, b->data, tensor_bytes(a)));
     return 1;
 }
 

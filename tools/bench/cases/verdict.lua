@@ -89,13 +89,10 @@ local function prepare(definition, size, is_gradient)
   end
   definition.answers = definition.answers or {}
   definition.op = definition.op or declare(definition, definition.answers)
-  local answers, op, names = definition.answers, definition.op, { "Out" }
+  local answers, op = definition.answers, definition.op
   answers.shape = definition.reference(inputs):shape()
   if is_gradient then
     op, inputs.dOut = ops[op.name .. "_grad"], randn(answers.shape, "float32")
-    for i, name in ipairs(definition.inputs) do
-      names[i] = "d" .. name
-    end
   end
   local call = op:plan(inputs)
   answers[op.name] = kernels.run(kernels.find(op, "reference"), call, inputs)

@@ -213,7 +213,9 @@ local ARGUMENTS = {
   ["opsh.core.radius.fold"] = function()
     return node { 2, 3, 5 }, rounding(), choose { "sum", "cumsum", "max" }, random(0, 2), 2, 1
   end,
-  ["opsh.core.radius.multiply"] = function() return node { 3, 5 }, { value = reals(5, 2), shape = { 5, 2 } }, rounding() end,
+  ["opsh.core.radius.multiply"] = function()
+    return node { 3, 5 }, { value = reals(5, 2), shape = { 5, 2 } }, rounding()
+  end,
   of_totals = function()
     return reals(4), { magnitudes = rand { 4 }, radii = rand { 4 }, counts = arange(4), count = 3 }, rounding()
   end,
