@@ -37,8 +37,12 @@ ALWAYS_INLINE Vec vec_min(Vec a, Vec b)
 {
 #if defined(__AVX512F__)
     return X86(_mm512_min)(a, b);
+#elif defined(__AVX2__)
+    return X86(_mm256_min)(a, b);
+#elif defined(__x86_64__)
+    return X86(_mm_min)(a, b);
 #else
-    return -vec_max(-a, -b);
+    return vec_select((Bits)(a < b), a, b);
 #endif
 }
 
@@ -111,11 +115,21 @@ ALWAYS_INLINE Vec power_of_two(Vec exponent)
     return (Vec)((Words)(exponent + (SHIFTER + BIAS)) << FRACTION_BITS);
 }
 
-/* x 2^exponent, where the power itself may be somewhat out of range. */
-ALWAYS_INLINE Vec scaled(Vec x, Vec exponent)
+/* x 2^exponent, for the exponent of a normal number. AVX-512 takes the floor of one that is not whole. */
+ALWAYS_INLINE Vec scaled_in_range(Vec x, Vec exponent)
 {
 #if defined(__AVX512F__)
     return X86(_mm512_scalef)(x, exponent);
+#else
+    return x * power_of_two(exponent);
+#endif
+}
+
+/* The same, where the power itself may be somewhat out of range. */
+ALWAYS_INLINE Vec scaled(Vec x, Vec exponent)
+{
+#if defined(__AVX512F__)
+    return scaled_in_range(x, exponent);
 #else
     Vec half = nearest_multiple(exponent, (Real)0.5);
     return x * power_of_two(half) * power_of_two(exponent - half);

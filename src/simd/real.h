@@ -46,6 +46,14 @@ typedef VECTOR_OF(RealBits) Bits;
 #define ROLLED _Pragma("GCC unroll 1")
 #endif
 
+/* For a function whose unrolled iterations are long chains. Unless they are interleaved, the processor cannot
+ * look far enough ahead to overlap them. Clang does that unasked. */
+#if defined(__clang__)
+#define INTERLEAVED_CHAINS
+#else
+#define INTERLEAVED_CHAINS __attribute__((optimize("schedule-insns", "sched-pressure", "fp-contract=off")))
+#endif
+
 /* For a large function that is copied for many constant arguments, except where that would only slow the
  * build. */
 #if defined(__SANITIZE_ADDRESS__)

@@ -6,7 +6,7 @@
 #include "tensor/scalar.h"
 #include "testing/suite.h"
 
-enum { SAMPLES = 3001, MOST_ULPS = 3, RUN = 67 };
+enum { SAMPLES = 7001, MOST_ULPS = 3, RUN = 67 };
 
 static const double SPECIAL[] = {0,    -0.0,  1,    -1,     2,    3,          -3,       0.5,       -2.5,
                                  88.7, 709.7, -745, 1e-320, 1e30, 0x1p52 + 1, INFINITY, -INFINITY, NAN};
@@ -28,12 +28,14 @@ static double draw_real(Random *random, int kind)
 {
     double centred = (double)(int64_t)random_next(random) * 0x1p-63;
     int exponent = (int)random_up_to(random_next(random), 2100) - 1075;
-    switch (kind % 6) {
+    switch (kind % 8) {
     case 0: return 3 * centred;
     case 1: return 750 * centred;
     case 2: return ldexp(centred, exponent);
     case 3: return ldexp(centred, exponent / 8);
     case 4: return 1 + ldexp(centred, -(exponent & 31));
+    case 5: return 7 * centred; /* every piece of erf */
+    case 6: return centred / 8; /* where exp x - 1 cancels with the first roots of two */
     default: return M_PI_2 * rint(ldexp(centred, exponent & 15));
     }
 }

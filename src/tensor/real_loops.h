@@ -5,6 +5,7 @@
 
 #include "tensor/loops.h"
 
+#include "tensor/erf.h"
 #include "tensor/special.h"
 
 ALWAYS_INLINE Vec maximum(Vec a, Vec b)
@@ -34,29 +35,52 @@ ALWAYS_INLINE Vec apply(Operation operation, Vec a, Vec b, Vec c)
     }
 }
 
-/* `function` is a constant. If it is NULL, the operation is one that `apply` knows. */
-ALWAYS_INLINE bool map_vectors(Operation operation, Vec function(Vec), Real *out, const void *const *in,
-                               int64_t count)
+ALWAYS_INLINE bool map_simple(Operation operation, Real *out, const void *const *in, int64_t count)
 {
     int arity = operation_arity(operation);
     const Real *a = in[0], *b = in[arity > 1], *c = in[arity - 1];
     int64_t i = 0;
-    for (; !function && i + LANES <= count; i += LANES)
+    for (; i + LANES <= count; i += LANES)
         vec_store(out + i, apply(operation, vec_load(a + i), vec_load(b + i), vec_load(c + i)));
-    for (; i < count; i += LANES) {
-        int64_t width = min_i64(count - i, LANES);
-        Vec x = vec_load_first(a + i, width);
-        x = function ? function(x)
-                     : apply(operation, x, vec_load_first(b + i, width), vec_load_first(c + i, width));
-        vec_store_first(out + i, x, width);
-        if (!function) break;
-    }
+    int64_t width = count - i;
+    if (width == 0) return true;
+    Vec last = apply(operation, vec_load_first(a + i, width), vec_load_first(b + i, width),
+                     vec_load_first(c + i, width));
+    vec_store_first(out + i, last, width);
     return true;
 }
 
-ALWAYS_INLINE bool map_simple(Operation operation, Real *out, const void *const *in, int64_t count)
+/* `function` is a constant. */
+ALWAYS_INLINE void map_vectors(Vec function(Vec), Real *out, const Real *in, int64_t count)
 {
-    return map_vectors(operation, NULL, out, in, count);
+    enum { CHAINS = VECTOR_REGISTERS / 4 };
+    int64_t i = 0;
+    for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
+        Vec results[CHAINS];
+        UNROLLED
+        for (int j = 0; j < CHAINS; j++) results[j] = function(vec_load(in + i + j * LANES));
+        UNROLLED
+        for (int j = 0; j < CHAINS; j++) vec_store(out + i + j * LANES, results[j]);
+    }
+    for (; i < count; i += LANES) {
+        int64_t width = min_i64(count - i, LANES);
+        vec_store_first(out + i, function(vec_load_first(in + i, width)), width);
+    }
+}
+
+INTERLEAVED_CHAINS static bool map_function(Operation operation, Real *out, const Real *in, int64_t count)
+{
+    switch (operation) {
+    case OP_EXP: map_vectors(vec_exp, out, in, count); break;
+    case OP_EXPM1: map_vectors(vec_expm1, out, in, count); break;
+    case OP_LOG: map_vectors(vec_log, out, in, count); break;
+    case OP_LOG1P: map_vectors(vec_log1p, out, in, count); break;
+    case OP_TANH: map_vectors(vec_tanh, out, in, count); break;
+    case OP_ERF: map_vectors(vec_erf, out, in, count); break;
+    case OP_SIN: map_vectors(vec_sin, out, in, count); break;
+    default: map_vectors(vec_cos, out, in, count); break;
+    }
+    return true;
 }
 
 ALWAYS_INLINE Real magnitude(Real x)
@@ -157,12 +181,6 @@ static bool map(Operation operation, DType dtype, void *out, const void *const *
         CASE_FOR(OP_MAXIMUM, map_simple, out, in, count);
         CASE_FOR(OP_MINIMUM, map_simple, out, in, count);
         CASE_FOR(OP_CLAMP, map_simple, out, in, count);
-        CASE_FOR(OP_EXP, map_vectors, vec_exp, out, in, count);
-        CASE_FOR(OP_EXPM1, map_vectors, vec_expm1, out, in, count);
-        CASE_FOR(OP_LOG, map_vectors, vec_log, out, in, count);
-        CASE_FOR(OP_LOG1P, map_vectors, vec_log1p, out, in, count);
-        CASE_FOR(OP_TANH, map_vectors, vec_tanh, out, in, count);
-        CASE_FOR(OP_ERF, map_vectors, vec_erf, out, in, count);
         CASE_FOR(OP_LESS, map_test, out, in, count);
         CASE_FOR(OP_LESS_EQUAL, map_test, out, in, count);
         CASE_FOR(OP_EQUAL, map_test, out, in, count);
@@ -173,10 +191,14 @@ static bool map(Operation operation, DType dtype, void *out, const void *const *
     case OP_SQRT: return square_roots(out, in[0], count);
     case OP_MODULO: return remainders(out, in[0], in[1], count);
     case OP_WHERE: return TUNED(PASTE(loops, REAL_BITS)).map(operation, dtype, out, in, count);
-    case OP_SIN:
-        return map_vectors(OP_SIN, vec_sin, out, in, count) && redo_large_angles(sin, out, in[0], count);
-    case OP_COS:
-        return map_vectors(OP_COS, vec_cos, out, in, count) && redo_large_angles(cos, out, in[0], count);
+    case OP_EXP:
+    case OP_EXPM1:
+    case OP_LOG:
+    case OP_LOG1P:
+    case OP_TANH:
+    case OP_ERF: return map_function(operation, out, in[0], count);
+    case OP_SIN: return map_function(OP_SIN, out, in[0], count) && redo_large_angles(sin, out, in[0], count);
+    case OP_COS: return map_function(OP_COS, out, in[0], count) && redo_large_angles(cos, out, in[0], count);
     default: return powers(out, in[0], in[1], count);
     }
 }

@@ -1,45 +1,36 @@
-/* Sine, cosine, erf and powers of vectors, for the type that real.h has chosen. */
+/* Sine, cosine and powers of vectors, for the type that real.h has chosen. */
 #pragma once
 
 #include "tensor/elementary.h"
 
 /* HALF_PI is in parts whose products with a quadrant's number are exact, up to LARGEST_ANGLE. */
 #if REAL_BITS == 32
-enum { SINE_TERMS = 4, COSINE_TERMS = 5 };
+enum { ATANH_TERMS = 6 };
 static const Real HALF_PI[] = {0x1.92p+0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F};
 static const Real LARGEST_ANGLE = 0x1p12F, TWO_THIRDS_LOW = -0x1p-24F / 3;
 #else
-enum { SINE_TERMS = 8, COSINE_TERMS = 8 };
+enum { ATANH_TERMS = 12 };
 static const Real HALF_PI[] = {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104};
 static const Real LARGEST_ANGLE = 0x1p20, TWO_THIRDS_LOW = 0x1p-53 / 3;
 #endif
 
 #define LARGEST_EXPONENT (WHOLE / 2)
 
-static const Real SINE_SERIES[] = {
-    -1.0 / 6,        1.0 / 120,        -1.0 / 5040,          1.0 / 362880,
-    -1.0 / 39916800, 1.0 / 6227020800, -1.0 / 1307674368000, 1.0 / 355687428096000,
-};
-
-static const Real COSINE_SERIES[] = {
-    -1.0 / 2,       1.0 / 24,        -1.0 / 720,         1.0 / 40320,
-    -1.0 / 3628800, 1.0 / 479001600, -1.0 / 87178291200, 1.0 / 20922789888000,
-};
-
-/* The Chebyshev interpolant of erf(x) / x - 1 in x^2, for x up to 1. */
-static const Real ERF_NEAR[] = {
-    0x1.06eba8214db68p-3,  -0x1.812746b0379c1p-2,  0x1.ce2f21a040f66p-4,  -0x1.b82ce31203772p-6,
-    0x1.565bccfa44156p-8,  -0x1.c02db0665e53dp-11, 0x1.f9a2be4f731a1p-14, -0x1.f4ca838adb73bp-17,
-    0x1.b981d78881a5dp-20, -0x1.5c131500d3f88p-23, 0x1.d76af6ca49787p-27, -0x1.ac9585a44fe29p-31,
-};
-
-/* That of erfc(x) exp(x^2) in (x - 2.5) / (x + 2.5), for x from 1 to 6. */
-static const Real ERF_FAR[] = {
-    0x1.afbb3f3b7343bp-3,  -0x1.7ca88dec2179fp-2,  0x1.01c11a735cd90p-2,   -0x1.0011543717910p-3,
-    0x1.470ba1f67a1a9p-5,  -0x1.05bb2fdf6af31p-8,  -0x1.5a5716b1b771fp-9,  0x1.cb3b5c1d1aec7p-11,
-    0x1.def28f2749997p-13, -0x1.0e4525f30bfc3p-13, -0x1.1eafcc284801bp-15, 0x1.38006c5e8491ep-16,
-    0x1.f74c7792ffaecp-18, -0x1.2bb032d568ee0p-19, -0x1.aa2d5ed17d342p-20,
-};
+/* The Chebyshev interpolants in x^2 of (sin(x) / x - 1) / x^2 and (cos x - 1) / x^2, up to pi / 4. */
+#if REAL_BITS == 32
+static const Real SINE_TERMS[] = {-0x1.555552p-3F, 0x1.110c1cp-7F, -0x1.9ac2cap-13F};
+static const Real COSINE_TERMS[] = {-0x1p-1F, 0x1.55554cp-5F, -0x1.6c0df2p-10F, 0x1.9a67dp-16F};
+#else
+static const Real SINE_TERMS[] = {-0x1.5555555555555p-3, 0x1.1111111110b8fp-7,   -0x1.a01a019e7b518p-13,
+                                  0x1.71de378bbd711p-19, -0x1.ae5fffc91a3e2p-26, 0x1.5e0711724951fp-33};
+static const Real COSINE_TERMS[] = {-0x1p-1,
+                                    0x1.5555555555551p-5,
+                                    -0x1.6c16c16c15d19p-10,
+                                    0x1.a01a019dd582p-16,
+                                    -0x1.27e4f8da8357ap-22,
+                                    0x1.1eea7724feaf4p-29,
+                                    -0x1.8ff51fb0679f6p-37};
+#endif
 
 /* sin(x + quarters pi / 2), for x from 0 to LARGEST_ANGLE. */
 ALWAYS_INLINE Vec turned_sine(Vec x, int quarters)
@@ -49,8 +40,8 @@ ALWAYS_INLINE Vec turned_sine(Vec x, int quarters)
     UNROLLED
     for (int i = 0; i < COUNT_OF(HALF_PI); i++) x = times_plus(turns, -HALF_PI[i], x);
     Vec square = x * x;
-    Vec sine = vec_fma(x * square, polynomial(square, SINE_SERIES, SINE_TERMS), x);
-    Vec cosine = vec_fma(square, polynomial(square, COSINE_SERIES, COSINE_TERMS), vec_splat(1));
+    Vec sine = vec_fma(x * square, polynomial(square, SINE_TERMS, COUNT_OF(SINE_TERMS)), x);
+    Vec cosine = vec_fma(square, polynomial(square, COSINE_TERMS, COUNT_OF(COSINE_TERMS)), vec_splat(1));
     return (Vec)((Words)vec_select((Bits) - (quadrant & 1), cosine, sine) ^ quadrant >> 1 << (REAL_BITS - 1));
 }
 
@@ -64,15 +55,11 @@ ALWAYS_INLINE Vec vec_cos(Vec x)
     return turned_sine(vec_abs(x), 1);
 }
 
-ALWAYS_INLINE Vec vec_erf(Vec x)
-{
-    Vec size = bounded(vec_abs(x), 0, 6), square = size * size;
-    Vec near = vec_fma(size, polynomial(square, ERF_NEAR, COUNT_OF(ERF_NEAR)), size);
-    Vec exponent, q = reduced_exp(-square, &exponent), power = power_of_two(exponent);
-    Vec tail = polynomial((size - (Real)2.5) / (size + (Real)2.5), ERF_FAR, COUNT_OF(ERF_FAR));
-    Vec far = vec_fma(-tail, vec_fma(q, power, power), vec_splat(1));
-    return with_sign_of(vec_select((Bits)(size < 1), near, far), x);
-}
+/* 2 atanh s = 2 s + s^3 (2 / 3 + 2 / 5 s^2 + ...) */
+static const Real ATANH_SERIES[] = {
+    2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,  2.0 / 11, 2.0 / 13, 2.0 / 15,
+    2.0 / 17, 2.0 / 19, 2.0 / 21, 2.0 / 23, 2.0 / 25, 2.0 / 27,
+};
 
 /* A number in twice the precision. */
 typedef struct {
@@ -109,7 +96,7 @@ ALWAYS_INLINE Pair precise_log(Vec x)
     Vec s_low = vec_fma(-s, divisor.low, (f - back.high) - back.low) * reciprocal;
     Pair square = exact_product(s, s), cube = exact_product(square.high, s);
     Pair third = exact_product(cube.high, vec_splat(ATANH_SERIES[0]));
-    Vec series = polynomial(square.high, ATANH_SERIES + 1, LOG_TERMS + 1);
+    Vec series = polynomial(square.high, ATANH_SERIES + 1, ATANH_TERMS);
     Vec low = times_plus(vec_fma(square.low, s, cube.low), ATANH_SERIES[0], third.low);
     low = vec_fma(s_low + s_low, vec_fma(square.high, square.high, square.high) + 1, low);
     low = vec_fma(cube.high, vec_fma(square.high, series, vec_splat(TWO_THIRDS_LOW)), low);
