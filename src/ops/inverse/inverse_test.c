@@ -344,6 +344,41 @@ START_TEST(is_as_accurate_as_lapack)
     }
 }
 
+/* The largest error, as a multiple of what one rounding of each entry of A can do: u |B| |A| |B|. */
+static double error_against_sensitivity(const Tensor *a, const Tensor *got, const Tensor *exact)
+{
+    int64_t n = order_of(a);
+    double worst = 0;
+    for (int64_t at = 0; at < a->numel; at++) {
+        int64_t first = at - at % (n * n), row = at - at % n;
+        double sensitivity = 0;
+        for (int64_t k = 0; k < n * n; k++)
+            sensitivity +=
+                fabs(get(exact, row + k / n) * get(a, first + k) * get(exact, first + k % n * n + at % n));
+        worst = fmax(worst, fabs(get(got, at) - get(exact, at)) / (0x1p-24 * sensitivity));
+    }
+    return worst;
+}
+
+/* Cofactors alone spread the error of a nearly singular block to the entry beside it, which owes it nothing.
+ */
+START_TEST(keeps_the_error_of_a_block_to_itself)
+{
+    for (int64_t n = 3; n <= 4; n++) {
+        Tensor a = regular_matrices(DTYPE_FLOAT32, 200, n);
+        for (int64_t at = 0; at < a.numel; at++) {
+            bool in_row = at / n % n == n - 1, in_column = at % n == n - 1;
+            set(&a, at, in_row != in_column ? uniform() / 1e5 : 1 + get(&a, at) / (n == 3 ? 1024 : 64));
+        }
+        Result exact = run(REFERENCE, &a, NULL);
+        for (int level = 0; level < ISA_COUNT; level++) {
+            Result got = run(level, &a, NULL);
+            ck_assert(exact.done && got.done);
+            ck_assert_double_le(error_against_sensitivity(&a, &got.out, &exact.out), 8);
+        }
+    }
+}
+
 static void assert_same_bits(const Tensor *a, const Tensor *d_output)
 {
     parallel_set_threads(1);
@@ -370,4 +405,4 @@ START_TEST(gives_the_same_bits_on_any_number_of_threads)
 TEST_SUITE(inverse, inverts_like_the_reference, differentiates_like_the_reference,
            names_the_lowest_index_at_fault, refuses_singular_matrices_that_rounding_hides,
            notices_growing_pivots, is_unmoved_by_scaled_rows_or_columns, is_as_accurate_as_lapack,
-           gives_the_same_bits_on_any_number_of_threads)
+           keeps_the_error_of_a_block_to_itself, gives_the_same_bits_on_any_number_of_threads)

@@ -2,6 +2,7 @@
  * exchanged by masks. The order n is a constant, which keeps a column in registers. */
 #pragma once
 
+#include "ops/inverse/cofactors.h"
 #include "ops/inverse/fallback.h"
 #include "ops/inverse/lanes.h"
 #include "ops/inverse/weights.h"
@@ -142,14 +143,11 @@ ALWAYS_INLINE Bits judge_group(const Vec *a, const Vec *inverse, Vec magnitudes,
     return unsafe_lanes(magnitudes, condition);
 }
 
-/* Inverts `count` matrices, at most LANES. Returns the lanes that need the fallback. */
-ALWAYS_INLINE Bits invert_group(const Real *input, Real *output, int64_t count, int n)
+/* Returns the lanes that need the fallback. */
+ALWAYS_INLINE Bits invert_by_elimination(const Vec *a, Vec *b, int n)
 {
-    enum { MOST = LARGEST_IN_LANES * LARGEST_IN_LANES };
-    Vec a[MOST], b[MOST];
     Pivoting pivoting;
     Bits chosen[LARGEST_IN_LANES][LARGEST_IN_LANES];
-    load_group(a, input, n * n, count);
     Vec magnitudes = weigh_group(a, b, &pivoting, n);
     if (n <= LARGEST_IN_REGISTERS) {
         UNROLLED
@@ -163,40 +161,88 @@ ALWAYS_INLINE Bits invert_group(const Real *input, Real *output, int64_t count, 
         for (int k = n - 2; k >= 0; k--) exchange_rows(b, chosen[k], k, n);
     }
     Bits unsafe = judge_group(a, b, magnitudes, n) | (Bits)(pivoting.growth > safe_growth(n));
-    unsafe &= (Bits)(matrix_numbers(n * n) < (RealBits)count);
     b[0] = vec_select(unsafe, vec_splat(NAN), b[0]);
-    store_group(b, output, n * n, count);
     return unsafe;
 }
 
-SPECIALISED bool invert_groups(const Real *input, Real *output, int64_t count, int n)
+ALWAYS_INLINE Bits lanes_in_use(int64_t count, int n)
+{
+    return (Bits)(matrix_numbers(n * n) < (RealBits)count);
+}
+
+/* Inverts `count` matrices, at most LANES; of the smallest orders, only those that are `wanted`, so that no
+ * result depends on its neighbours. False if any needs the fallback. */
+SPECIALISED bool eliminate_group(const Real *input, Real *output, int64_t count, Bits wanted, int n)
 {
     if (n > LARGEST_IN_LANES) return false; /* never called so, and therefore not compiled */
-    Bits unsafe = {0};
-    for (int64_t i = 0; i < count; i += LANES)
-        unsafe |= invert_group(input + i * n * n, output + i * n * n, min_i64(count - i, LANES), n);
+    enum { MOST = LARGEST_IN_LANES * LARGEST_IN_LANES };
+    Vec a[MOST], b[MOST];
+    load_group(a, input, n * n, count);
+    Bits unsafe = invert_by_elimination(a, b, n) & wanted & lanes_in_use(count, n);
+    if (n <= LARGEST_BY_COFACTORS) {
+        load_group(a, output, n * n, count);
+        UNROLLED
+        for (int i = 0; i < n * n; i++) b[i] = vec_select(wanted, b[i], a[i]);
+    }
+    store_group(b, output, n * n, count);
     return !any_lane(unsafe);
+}
+
+__attribute__((noinline)) static bool eliminate_any_group(const Real *input, Real *output, int64_t count,
+                                                          Bits wanted, int64_t n)
+{
+    switch (n) {
+    case 1: return eliminate_group(input, output, count, wanted, 1);
+    case 2: return eliminate_group(input, output, count, wanted, 2);
+    case 3: return eliminate_group(input, output, count, wanted, 3);
+    case 4: return eliminate_group(input, output, count, wanted, 4);
+    case 5: return eliminate_group(input, output, count, wanted, 5);
+    case 6: return eliminate_group(input, output, count, wanted, 6);
+    case 7: return eliminate_group(input, output, count, wanted, 7);
+    case 8: return eliminate_group(input, output, count, wanted, 8);
+    case 9: return eliminate_group(input, output, count, wanted, 9);
+    case 10: return eliminate_group(input, output, count, wanted, 10);
+    case 11: return eliminate_group(input, output, count, wanted, 11);
+    case 12: return eliminate_group(input, output, count, wanted, 12);
+    case 13: return eliminate_group(input, output, count, wanted, 13);
+    case 14: return eliminate_group(input, output, count, wanted, 14);
+    case 15: return eliminate_group(input, output, count, wanted, 15);
+    default: return eliminate_group(input, output, count, wanted, 16);
+    }
+}
+
+ALWAYS_INLINE bool invert_small_group(const Real *input, Real *output, int64_t count, int n)
+{
+    enum { MOST = LARGEST_BY_COFACTORS * LARGEST_BY_COFACTORS };
+    Vec a[MOST], b[MOST];
+    load_group(a, input, n * n, count);
+    Bits left = invert_by_cofactors(a, b, n);
+    if (count < LANES) left &= lanes_in_use(count, n);
+    store_group(b, output, n * n, count);
+    return __builtin_expect(!any_lane(left), 1) || eliminate_any_group(input, output, count, left, n);
+}
+
+SPECIALISED bool invert_small_groups(const Real *input, Real *output, int64_t count, int n)
+{
+    bool all_safe = true;
+    for (; count >= LANES; count -= LANES, input += LANES * n * n, output += LANES * n * n)
+        all_safe &= invert_small_group(input, output, LANES, n);
+    return (count == 0 || invert_small_group(input, output, count, n)) && all_safe;
 }
 
 /* False if any matrix needs the fallback. */
 static bool invert_in_lanes(const Real *input, Real *output, int64_t count, int64_t n)
 {
     switch (n) {
-    case 1: return invert_groups(input, output, count, 1);
-    case 2: return invert_groups(input, output, count, 2);
-    case 3: return invert_groups(input, output, count, 3);
-    case 4: return invert_groups(input, output, count, 4);
-    case 5: return invert_groups(input, output, count, 5);
-    case 6: return invert_groups(input, output, count, 6);
-    case 7: return invert_groups(input, output, count, 7);
-    case 8: return invert_groups(input, output, count, 8);
-    case 9: return invert_groups(input, output, count, 9);
-    case 10: return invert_groups(input, output, count, 10);
-    case 11: return invert_groups(input, output, count, 11);
-    case 12: return invert_groups(input, output, count, 12);
-    case 13: return invert_groups(input, output, count, 13);
-    case 14: return invert_groups(input, output, count, 14);
-    case 15: return invert_groups(input, output, count, 15);
-    default: return invert_groups(input, output, count, 16);
+    case 1: return invert_small_groups(input, output, count, 1);
+    case 2: return invert_small_groups(input, output, count, 2);
+    case 3: return invert_small_groups(input, output, count, 3);
+    case 4: return invert_small_groups(input, output, count, 4);
+    default: break;
     }
+    bool all_safe = true;
+    for (int64_t i = 0; i < count; i += LANES)
+        all_safe &= eliminate_any_group(input + i * n * n, output + i * n * n, min_i64(count - i, LANES),
+                                        ~(Bits){0}, n);
+    return all_safe;
 }

@@ -22,16 +22,25 @@ ALWAYS_INLINE int64_t lanes_among(int64_t count)
     return max_i64(0, min_i64(count, LANES));
 }
 
+ALWAYS_INLINE void load_square(Vec *group, const Real *from, int64_t at, int size, int64_t count)
+{
+    Vec square[LANES];
+    load_columns(square, from + at, size, count, LANES);
+    UNROLLED
+    for (int i = 0; i < LANES; i++) group[at + i] = square[i];
+}
+
+/* Whether a group is worth the code that keeps it in registers. */
+ALWAYS_INLINE bool stays_in_registers(int size, int64_t count)
+{
+    return size <= 16 && __builtin_constant_p(count);
+}
+
 /* The last square overlaps the one before, so that all are full. */
 ALWAYS_INLINE void load_squares(Vec *group, const Real *from, int size, int64_t count)
 {
-    for (int next = 0; next < size; next += LANES) {
-        int64_t at = min_i64(next, size - LANES);
-        Vec square[LANES];
-        load_columns(square, from + at, size, count, LANES);
-        UNROLLED
-        for (int i = 0; i < LANES; i++) group[at + i] = square[i];
-    }
+    for (int next = 0; next < size; next += LANES)
+        load_square(group, from, min_i64(next, size - LANES), size, count);
 }
 
 ALWAYS_INLINE void store_squares(const Vec *group, Real *to, int size, int64_t count)
@@ -66,6 +75,10 @@ ALWAYS_INLINE void load_group(Vec *group, const Real *from, int size, int64_t co
         transpose_squares(group, size);
     } else if (size <= LANES) {
         load_columns(group, from, size, count, size);
+    } else if (stays_in_registers(size, count)) {
+        UNROLLED
+        for (int next = 0; next < size; next += LANES)
+            load_square(group, from, min_i64(next, size - LANES), size, count);
     } else {
         load_large_group(group, from, size, count);
     }
@@ -85,6 +98,12 @@ ALWAYS_INLINE void store_group(Vec *group, Real *to, int size, int64_t count)
         UNROLLED
         for (int i = size; i < LANES; i++) group[i] = group[0];
         store_columns(group, to, size, count, size);
+    } else if (stays_in_registers(size, count)) {
+        UNROLLED
+        for (int next = 0; next < size; next += LANES) {
+            int64_t at = min_i64(next, size - LANES);
+            store_columns(group + at, to + at, size, count, LANES);
+        }
     } else {
         store_large_group(group, to, size, count);
     }
