@@ -235,7 +235,8 @@ static float add_distinct(int64_t length, int64_t period)
 
 START_TEST(long_pairs_of_distinct_tokens)
 {
-    static const int64_t CASES[][2] = {{MOST_TOKENS, 5000}, {40000, 30}, {9000, 2}};
+    static const int64_t CASES[][2] = {{MOST_TOKENS, 5000}, {40000, 30},    {9000, 2},
+                                       {30001, 30000},      {30001, 20000}, {30001, 40000}};
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         start_batch(0);
         float expected[MOST_PAIRS] = {add_distinct(CASES[i][0], CASES[i][1])};

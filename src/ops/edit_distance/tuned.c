@@ -3,6 +3,7 @@
 #include "ops/edit_distance/tuned.h"
 #include "base/parallel.h"
 
+#include <math.h>
 #include <stdatomic.h>
 
 enum { WINDOW = 256, SHORT_CLASSES = 3, LONG_CLASSES = 32, CLASSES = SHORT_CLASSES + 2 * LONG_CLASSES };
@@ -53,13 +54,21 @@ static bool settle_alone(Pair *pair, bool split)
     return true;
 }
 
+/* Up to this distance, diagonals cost less than a band, whose cost in lanes grows with its width. */
+static int64_t affordable_edits(int64_t columns, bool among_many)
+{
+    if (!among_many) return (int64_t)sqrt(2.0 * (double)columns * WAIT_CYCLES / CYCLES_PER_CELL);
+    double steps = (double)columns * STEP_CYCLES / (LANES * CYCLES_PER_CELL);
+    return (int64_t)(steps / BLOCK + sqrt(steps * (steps / (BLOCK * BLOCK) + 6)));
+}
+
 /* Whatever shortcuts a pair of more than a block allows. Among many, it can expect to share a vector. */
 static void try_shortcuts(Pair *pair, bool among_many)
 {
     TUNED(trim_affixes)(pair);
     int64_t columns = pair->columns.length;
     if (columns > (among_many ? 3 * BLOCK : BLOCK))
-        TUNED(follow_diagonals)(pair, columns * (among_many ? 3 * STEP_CYCLES / LANES : WAIT_CYCLES));
+        TUNED(follow_diagonals)(pair, affordable_edits(columns, among_many));
 }
 
 ALWAYS_INLINE void prepare(Pair *pair, const Batch *batch, int64_t index)

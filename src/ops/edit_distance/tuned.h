@@ -13,6 +13,7 @@
 enum {
     UNSETTLED = -1,
     BLOCK = 64,
+    CYCLES_PER_CELL = 8,
     MOST_WORD_ROWS = 3 * BLOCK,
     STRIP_VECTORS = 2,
     STRIP_ROWS = STRIP_VECTORS * LANES * BLOCK,
@@ -39,8 +40,9 @@ typedef struct {
 
 /* tuned_diagonals.c: drops the tokens that both sequences start or end with. */
 void TUNED(trim_affixes)(Pair *pair);
-/* Settles the pair if that takes about `cycles` or less, and otherwise sets its threshold. */
-void TUNED(follow_diagonals)(Pair *pair, int64_t cycles);
+/* Settles the pair if that takes about `affordable` edits or fewer, and otherwise sets its threshold. The
+ * cells that it visits are half the square of the edits. */
+void TUNED(follow_diagonals)(Pair *pair, int64_t affordable);
 
 /* tuned_words.c: the distance of a pair of at most MOST_WORD_ROWS rows and at least one column. */
 int64_t TUNED(distance_in_words)(const Pair *pair);

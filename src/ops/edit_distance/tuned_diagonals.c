@@ -1,81 +1,172 @@
-/* Similar pairs, whose equal stretches can be skipped: common affixes, and Ukkonen's diagonal transitions. */
+/* Similar pairs, whose equal stretches can be skipped: common affixes, and Ukkonen's diagonal transitions.
+ *
+ * A front holds the furthest row on each diagonal that some number of edits reaches. One grows from each
+ * corner, an edit at a time. When they first meet on a diagonal, their edits sum to the distance, and they
+ * have visited half the cells that one front would. */
+#include "base/parallel.h"
 #include "ops/edit_distance/tuned.h"
 
 #include <math.h>
 
-enum { MOST_EDITS = 2048, CYCLES_PER_CELL = 6, TOKENS_PER_CYCLE = 4, LEAST_PROBE = 3 };
+enum { MOST_FRONT_EDITS = 1024, TOKENS_PER_CYCLE = 4, LEAST_PROBE = 3, LEAST_SHARED_TRIM = 25000 };
 /* So many equal tokens in a row are no accident. Searching for them pays only in long pairs. */
 enum { STRETCH = 24, LEAST_SEARCHED = 400 };
 
-ALWAYS_INLINE int64_t common_prefix(const int64_t *a, const int64_t *b, int64_t limit)
+/* A constant: the sign of a step through the tokens. Going backward, pointers and rows count from the end. */
+typedef enum { FORWARD = 1, BACKWARD = -1 } Direction;
+
+/* How many of the next LANES tokens are equal in a row. */
+ALWAYS_INLINE int64_t run_in_vector(const int64_t *a, const int64_t *b, Direction direction)
 {
-    int64_t at = 0;
+    if (direction == FORWARD)
+        return __builtin_ctz(differing_lanes(load_words(a), load_words(b)) | 1U << LANES);
+    unsigned differing = differing_lanes(load_words(a - LANES), load_words(b - LANES));
+    return __builtin_clz(2 * differing + 1) - (31 - LANES);
+}
+
+ALWAYS_INLINE int64_t common_run(const int64_t *a, const int64_t *b, int64_t limit, Direction direction)
+{
+    int64_t at = 0, behind = direction == BACKWARD;
     for (; at + LANES <= limit; at += LANES) {
-        unsigned differing = differing_lanes(load_words(a + at), load_words(b + at));
-        if (differing) return at + __builtin_ctz(differing);
+        int64_t run = run_in_vector(a + direction * at, b + direction * at, direction);
+        if (run < LANES) return at + run;
     }
-    while (at < limit && a[at] == b[at]) at++;
+    while (at < limit && a[direction * at - behind] == b[direction * at - behind]) at++;
     return at;
 }
 
-/* common_prefix where it is nearly always 0 or 1. */
-ALWAYS_INLINE int64_t short_common_prefix(const int64_t *a, const int64_t *b, int64_t limit)
+ALWAYS_INLINE const int64_t *origin_of(Sequence sequence, Direction direction)
 {
-    if (__builtin_expect(limit >= 2 && ((a[0] ^ b[0]) | (a[1] ^ b[1])) != 0, 1)) return a[0] == b[0];
-    return common_prefix(a, b, limit);
+    return direction == FORWARD ? sequence.tokens : sequence.tokens + sequence.length;
 }
 
-static int64_t common_suffix(const int64_t *a_end, const int64_t *b_end, int64_t limit)
+ALWAYS_INLINE int64_t common_affix(const Pair *pair, int64_t limit, Direction direction)
 {
-    int64_t at = 0;
-    for (; at + LANES <= limit; at += LANES) {
-        unsigned differing = differing_lanes(load_words(a_end - at - LANES), load_words(b_end - at - LANES));
-        if (differing) return at + __builtin_clz(differing) - (32 - LANES);
-    }
-    while (at < limit && a_end[-1 - at] == b_end[-1 - at]) at++;
-    return at;
+    return common_run(origin_of(pair->rows, direction), origin_of(pair->columns, direction), limit,
+                      direction);
 }
 
-void TUNED(trim_affixes)(Pair *pair)
+ALWAYS_INLINE void drop_affixes(Pair *pair, int64_t prefix, int64_t suffix)
 {
-    Sequence rows = pair->rows, columns = pair->columns;
-    int64_t prefix = common_prefix(rows.tokens, columns.tokens, columns.length);
-    int64_t suffix =
-        common_suffix(rows.tokens + rows.length, columns.tokens + columns.length, columns.length - prefix);
-    pair->rows = (Sequence){rows.tokens + prefix, rows.length - prefix - suffix};
-    pair->columns = (Sequence){columns.tokens + prefix, columns.length - prefix - suffix};
+    pair->rows = (Sequence){pair->rows.tokens + prefix, pair->rows.length - prefix - suffix};
+    pair->columns = (Sequence){pair->columns.tokens + prefix, pair->columns.length - prefix - suffix};
     pair->threshold = pair->columns.length;
 }
 
 typedef struct {
-    int64_t *furthest; /* by diagonal, column minus row: the last row that `edits` edits reach */
+    const Pair *pair;
+    int64_t lengths[2];
+} Affixes;
+
+static void measure_affixes(void *context, int64_t begin, int64_t end)
+{
+    Affixes *affixes = context;
+    int64_t half = affixes->pair->columns.length / 2;
+    if (begin == 0) affixes->lengths[0] = common_affix(affixes->pair, half, FORWARD);
+    if (end == 2) affixes->lengths[1] = common_affix(affixes->pair, half, BACKWARD);
+}
+
+void TUNED(trim_affixes)(Pair *pair)
+{
+    if (pair->columns.length >= LEAST_SHARED_TRIM) {
+        Affixes affixes = {pair, {0, 0}};
+        parallel_for(2, 1, measure_affixes, &affixes);
+        drop_affixes(pair, affixes.lengths[0], affixes.lengths[1]);
+    }
+    int64_t prefix = common_affix(pair, pair->columns.length, FORWARD);
+    drop_affixes(pair, prefix, common_affix(pair, pair->columns.length - prefix, BACKWARD));
+}
+
+typedef struct {
+    int64_t *furthest; /* by diagonal, which is column minus row */
     int64_t edits;
     int64_t best_row;
-    int64_t matched; /* tokens that were compared and equal */
+    int64_t matched; /* tokens in long runs */
 } Front;
 
-static void allow_another_edit(Front *front, Sequence rows, Sequence columns)
+ALWAYS_INLINE void allow_another_edit(Front *front, const Pair *pair, Direction direction)
 {
+    const int64_t *rows = origin_of(pair->rows, direction), *columns = origin_of(pair->columns, direction);
+    const int64_t row_count = pair->rows.length, column_count = pair->columns.length;
     int64_t edits = ++front->edits, *furthest = front->furthest, best_row = 0, matched = 0;
-    furthest[-edits] = furthest[edits] = furthest[edits + 1] = -1;
-    int64_t left = -1;
-    for (int64_t diagonal = -edits; diagonal <= edits; diagonal++) {
-        int64_t end = min_i64(rows.length, columns.length - diagonal);
-        int64_t row = min_i64(max_i64(left, max_i64(furthest[diagonal], furthest[diagonal + 1]) + 1), end);
-        int64_t run = short_common_prefix(rows.tokens + row, columns.tokens + row + diagonal, end - row);
-        left = furthest[diagonal];
+    /* Up to this row, every diagonal has a whole vector ahead. */
+    const int64_t inner_row = min_i64(row_count, column_count - edits) - LANES;
+    furthest[edits] = furthest[edits + 1] = -1;
+    for (int64_t diagonal = -edits, left = -1, here = -1; diagonal <= edits; diagonal++) {
+        int64_t right = furthest[diagonal + 1], row = max_i64(left, max_i64(here, right) + 1), run = LANES;
+        if (__builtin_expect(row <= inner_row, 1))
+            run = run_in_vector(rows + direction * row, columns + direction * (row + diagonal), direction);
+        if (__builtin_expect(run == LANES, 0)) {
+            int64_t end = min_i64(row_count, column_count - diagonal);
+            row = min_i64(row, end);
+            run = common_run(rows + direction * row, columns + direction * (row + diagonal), end - row,
+                             direction);
+            matched += run;
+        }
         furthest[diagonal] = row + run;
         best_row = max_i64(best_row, row + run);
-        matched += run;
+        left = here;
+        here = right;
     }
     front->best_row = best_row;
     front->matched += matched;
 }
 
-/* The edits that the pair needs if it goes on as it began. */
-static double projected_edits(const Front *front, const Pair *pair)
+typedef struct {
+    const Pair *pair;
+    Front ahead, behind;
+} Search;
+
+static int64_t edits_spent(const Search *search)
 {
-    return (double)front->edits * (double)pair->columns.length / (double)front->best_row;
+    return search->ahead.edits + search->behind.edits;
+}
+
+static bool fronts_meet(const Search *search)
+{
+    const Front *ahead = &search->ahead, *behind = &search->behind;
+    int64_t rows = search->pair->rows.length, gap = length_gap(search->pair), reach = 0;
+    if (ahead->best_row + behind->best_row < rows) return false;
+    int64_t first = max_i64(-ahead->edits, -gap - behind->edits),
+            last = min_i64(ahead->edits, behind->edits - gap);
+    for (int64_t diagonal = first; diagonal <= last; diagonal++)
+        reach = max_i64(reach, ahead->furthest[diagonal] + behind->furthest[-gap - diagonal]);
+    return reach >= rows;
+}
+
+/* The edits that the pair needs if it goes on as it began. */
+static double projected_edits(const Search *search)
+{
+    double covered = (double)(search->ahead.best_row + search->behind.best_row);
+    return (double)edits_spent(search) * (double)search->pair->rows.length / covered;
+}
+
+/* Whether the cells that remain cost more than `affordable` edits would from the start, by a margin for
+ * chance. */
+static bool looks_too_costly(const Search *search, int64_t affordable)
+{
+    double projected = fmax(projected_edits(search) / 1.25, (double)length_gap(search->pair));
+    return projected * projected >
+           (double)(affordable * affordable + edits_spent(search) * edits_spent(search));
+}
+
+/* Goes on until the fronts meet, which gives true, or until it looks too costly after `patience` edits. Runs
+ * count towards the cost, because in repetitive sequences every diagonal has long ones. */
+static bool grow_fronts(Search *search, int64_t affordable, int64_t patience)
+{
+    const Pair *pair = search->pair;
+    int64_t most_edits = 2 * min_i64(min_i64(affordable, MOST_FRONT_EDITS), pair->columns.length);
+    int64_t most_matched =
+        2 * pair->columns.length + TOKENS_PER_CYCLE * CYCLES_PER_CELL * affordable * affordable;
+    while (edits_spent(search) < most_edits &&
+           search->ahead.matched + search->behind.matched < most_matched) {
+        allow_another_edit(&search->ahead, pair, FORWARD);
+        if (fronts_meet(search)) return true;
+        allow_another_edit(&search->behind, pair, BACKWARD);
+        if (fronts_meet(search)) return true;
+        if (edits_spent(search) >= patience && looks_too_costly(search, affordable)) break;
+    }
+    return false;
 }
 
 /* How far the nearest copy of the stretch at `column` lies outside the corners' diagonals; at most `reach`.
@@ -91,43 +182,38 @@ static int64_t stray_of_stretch(const Pair *pair, int64_t column, int64_t reach)
         for (unsigned lanes = differing_lanes(differences, (Words){0}) ^ ((1U << LANES) - 1); lanes;
              lanes &= lanes - 1) {
             int64_t row = first + __builtin_ctz(lanes);
-            if (common_prefix(rows + row, stretch, STRETCH) == STRETCH)
+            if (common_run(rows + row, stretch, STRETCH, FORWARD) == STRETCH)
                 stray = min_i64(stray, max_i64(column - row, row - column - gap));
         }
     }
     return max_i64(stray, 0);
 }
 
-/* Sequences that begin differently may still be alike further on, which a shared stretch gives away. */
-static int64_t guess_from_stretches(const Pair *pair)
+/* Sequences that begin and end differently may still be alike in between, which a shared stretch gives away.
+ * Returns how far that strays, or -1. */
+static int64_t stray_of_middle(const Pair *pair)
 {
     int64_t columns = pair->columns.length, reach = columns / 8;
     for (int64_t quarter = 1; quarter <= 3 && columns > LEAST_SEARCHED; quarter++) {
         int64_t stray = stray_of_stretch(pair, columns * quarter / 4, reach);
-        if (stray < reach) return 2 * stray + columns / 32 + STRETCH;
+        if (stray < reach) return stray;
     }
-    return columns;
+    return -1;
 }
 
-/* The first tokens differ, since the pair was trimmed. Runs count towards the cost, because in repetitive
- * sequences every diagonal has long ones. */
-void TUNED(follow_diagonals)(Pair *pair, int64_t cycles)
+/* The first tokens differ and so do the last, since the pair was trimmed. */
+void TUNED(follow_diagonals)(Pair *pair, int64_t affordable)
 {
-    int64_t furthest[2 * MOST_EDITS + 2], gap = length_gap(pair);
-    int64_t affordable = (int64_t)sqrt((double)cycles / CYCLES_PER_CELL);
-    int64_t most_edits = min_i64(min_i64(2 * affordable, MOST_EDITS), pair->columns.length);
-    Front front = {.furthest = furthest + MOST_EDITS};
-    front.furthest[0] = 0;
-    do {
-        allow_another_edit(&front, pair->rows, pair->columns);
-        if (gap <= front.edits && front.furthest[-gap] == pair->rows.length) {
-            pair->distance = front.edits;
-            return;
-        }
-        if (front.edits >= LEAST_PROBE + affordable / 8 &&
-            (gap > affordable || projected_edits(&front, pair) > 1.25 * (double)affordable))
-            break;
-    } while (front.edits < most_edits && front.matched / TOKENS_PER_CYCLE < cycles);
-    int64_t guess = (int64_t)(1.25 * projected_edits(&front, pair));
-    pair->threshold = guess < pair->columns.length * 2 / 5 ? guess : guess_from_stretches(pair);
+    int64_t ahead[2 * MOST_FRONT_EDITS + 2], behind[2 * MOST_FRONT_EDITS + 2];
+    Search search = {pair, {.furthest = ahead + MOST_FRONT_EDITS}, {.furthest = behind + MOST_FRONT_EDITS}};
+    search.ahead.furthest[0] = search.behind.furthest[0] = 0;
+    int64_t columns = pair->columns.length, probe = LEAST_PROBE + affordable / 8;
+    bool met = grow_fronts(&search, affordable, probe);
+    if (!met) pair->threshold = (int64_t)(1.25 * projected_edits(&search));
+    if (!met && pair->threshold >= columns * 2 / 5) {
+        int64_t stray = stray_of_middle(pair), detour = length_gap(pair) + 2 * stray;
+        pair->threshold = stray < 0 ? columns : 2 * stray + columns / 32 + STRETCH;
+        met = stray >= 0 && detour < affordable && grow_fronts(&search, affordable, detour + 2 * probe);
+    }
+    if (met) pair->distance = edits_spent(&search);
 }

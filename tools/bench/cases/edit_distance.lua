@@ -93,6 +93,9 @@ local function draw(count, length, vocabulary, options)
     refs[i] = random_sequence(length, vocabulary)
     hyps[i] = options.edited and edited(refs[i], options.edited, vocabulary, options.preface)
       or random_sequence(options.against or length, vocabulary)
+    for _ = 1, options.epilogue or 0 do
+      table.insert(refs[i], math.random(vocabulary))
+    end
   end
   inputs.h, inputs.hl = to_tensors(hyps, options.padded)
   inputs.r, inputs.rl = to_tensors(refs, options.padded)
@@ -105,13 +108,14 @@ end
 
 local function add(count, length, vocabulary, options)
   options = options or {}
-  local name = ("%d of %s%s, vocabulary %d%s%s%s"):format(
+  local name = ("%d of %s%s, vocabulary %d%s%s%s%s"):format(
     count,
     length_text(length),
     options.against and " and " .. length_text(options.against) or "",
     vocabulary,
     options.edited and (", %g%% edited"):format(options.edited) or "",
     options.preface and (" after %d more"):format(options.preface) or "",
+    options.epilogue and (", less %d"):format(options.epilogue) or "",
     options.padded and ", padded" or ""
   )
   local function inputs()
@@ -156,6 +160,7 @@ add(1, 100000, 4, { edited = 0.1 })
 add(1, 100000, 26, { edited = 1 })
 add(1, 8000, 26, { edited = 0.2, preface = 40 })
 add(1, 60000, 26, { edited = 0.1, preface = 300 })
+add(1, 20000, 26, { edited = 0.2, preface = 50, epilogue = 50 })
 add(1, 20000, 2, { edited = 1 })
 
 add(4, 10, 26)
