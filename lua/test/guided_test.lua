@@ -53,6 +53,16 @@ describe("a sweep of a kernel's source", function()
     expect(1, { "[21, 37]" }, sweep "if (r == 21 && c == 37) for (int i = 0; i < 777; i++) y[i] = y[i] + 0 * y[i];")
   end)
 
+  it("gives a path that it found room along every size, and then tails", function()
+    local path = "if (a == 6 && b == 4) for (long i = 0; i < r * c; i++) y[i] += (r / 4 * (c / 4) * (c & 1) + 9) / 10;"
+    expect(1, { "elements differ" }, sweep(path))
+  end)
+
+  it("gives the limits of a rare path values that rise along a row", function()
+    local rising = "long n = 0; for (long i = 1; i < c; i++) n += x[i] > x[i - 1]; y[0] += n / (c - 1) * (r / 5);"
+    expect(1, { "[5, 777]" }, sweep(("if (c == 777 && r >= 1 && r <= 5) { %s }"):format(rising)))
+  end)
+
   it("lists the lines that never ran, in each report, and `coverage` holds it to them", function()
     local folder <close> = shell.folder(source "if (a > 99)\n  y[0] = 1 < 2;")
     folder:write("a.lua", SPEC:format "largest = 5")

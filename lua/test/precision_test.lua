@@ -260,3 +260,28 @@ describe("a reference", function()
     expect(0, {}, check(parts))
   end)
 end)
+
+describe("an intermediate output", function()
+  local function saved(statistic, x)
+    return check {
+      outputs = '"Out", { "Stat", intermediate = true }',
+      shapes = 'Out = { "N" }, Stat = { "N" }',
+      reference = "X * Y, X * 2",
+      kernel = "X * Y, " .. statistic,
+      case = on(x, "{ 1, 2, 3 }"),
+    }
+  end
+
+  it("is judged where it is finite, and only there", function()
+    expect(0, {}, saved("where(X:isnan(), 7, X * 2)", "{ 1, 0 / 0, 3 }"))
+    expect(1, { "Stat" }, saved("where(X:isnan(), 7, X * 3)", "{ 1, 0 / 0, 3 }"))
+  end)
+end)
+
+it("no declaration is suggested under which a wrong element would only go unjudged", function()
+  local parts = { reference = "X * Y * Y", kernel = "where(X:gt(1e9), 0, X * Y * Y)" }
+  parts.case = on("{ 1, 2, 8e11 }", "{ 1, 1, 1e-5 }")
+  local status, output = check(parts)
+  assert.equal(1, status)
+  assert.falsy(output:find "would pass with")
+end)

@@ -179,3 +179,16 @@ describe("the sizes that a sweep finds for a kernel", function()
     assert.equal(33, range_of("conv2d", {}, "KH").high)
   end)
 end)
+
+it("a shape past every limit, met on the way to a kernel's sizes, is no fault of the generator", function()
+  local spec = [[
+    kernel "resize" {
+      name = "k", dtypes = { "float32" },
+      shapes = { X = { 1, "C", "H", "W" } }, sizes = { H = { min = 2 }, W = { min = 2 } },
+      run = function(t, attrs) attrs.kernel = "reference"; return ops.resize(t.X, attrs) end,
+    }
+    spec "resize"
+    sweep "s" { largest = 3 }
+  ]]
+  expect(0, {}, specs.run(spec))
+end)

@@ -33,6 +33,15 @@ describe("a sweep's sizes", function()
     expect(1, { "1 of 1 elements differ" }, sweep(parts))
   end)
 
+  it("judge a softmax of 2^24 elements, whose sum small integers would leave unbounded", function()
+    local softmax = "local x = t.X:to 'float64'; local e = (x - x:max(0, true)):exp(); e = e / e:sum(0, true); "
+    local rules = VECTOR .. ", sizes = { N = { min = 1 } }"
+    local kernel = softmax .. "return (e * (n.N > 1 << 24 and 1.01 or 1)):to 'float32'"
+    local parts = { rules = rules, reference = softmax .. "return e", kernel = kernel }
+    parts.case = "largest = 2, sizes = { N = { (1 << 24) + 1 } }"
+    expect(1, { "Out (float32 [16777217])" }, sweep(parts))
+  end)
+
   it("pass 2^24, also if the generator computes with its tensors", function()
     local kernel = "local y = t.X * 2; if y:numel() > 1 << 24 then y:set(y:numel() - 1, 77) end; return y"
     expect(

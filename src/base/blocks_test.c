@@ -31,4 +31,21 @@ START_TEST(live_scratch_is_aligned_and_never_shared)
     ck_assert_ptr_null(scratch_alloc(SIZE_MAX - 8));
 }
 
-TEST_SUITE(blocks, resizing_keeps_the_contents, live_scratch_is_aligned_and_never_shared)
+START_TEST(huge_blocks_of_any_sizes_never_overlap)
+{
+    enum { COUNT = 6, MEBIBYTE = 1 << 20 };
+    char *blocks[COUNT] = {0};
+    size_t sizes[COUNT] = {0};
+    for (int turn = 0; turn < 60; turn++) {
+        int i = turn * 5 % COUNT;
+        for (size_t at = 0; at < sizes[i]; at += MEBIBYTE) ck_assert_int_eq(blocks[i][at], i + 1);
+        block_free(blocks[i], sizes[i]);
+        sizes[i] = (size_t)(3 + turn * 7 % 11) * MEBIBYTE + 1;
+        blocks[i] = block_resize(NULL, 0, sizes[i]);
+        for (size_t at = 0; at < sizes[i]; at += MEBIBYTE) blocks[i][at] = (char)(i + 1);
+    }
+    for (int i = 0; i < COUNT; i++) block_free(blocks[i], sizes[i]);
+}
+
+TEST_SUITE(blocks, huge_blocks_of_any_sizes_never_overlap, resizing_keeps_the_contents,
+           live_scratch_is_aligned_and_never_shared)

@@ -7,6 +7,7 @@ local common = require "opsh.cases.common"
 local endings = require "opsh.sandbox.ending"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
+local floats = require "opsh.search.floats"
 local notes = require "opsh.sandbox.notes"
 local oracles = require "opsh.oracle"
 local process = require "opsh.core.process"
@@ -29,6 +30,7 @@ local SLOW_SHARE, MOST_HALVINGS = 0.025, 4
 
 ---@class opsh.SweepFailure
 ---@field index integer of its case in the list
+---@field style? integer in which that case failed
 ---@field verdict? opsh.Verdict
 ---@field ending? opsh.Ending in place of a verdict
 ---@field printed? string
@@ -124,8 +126,18 @@ end
 ---@field proven table<string, opsh.Verdict> by dtype
 ---@field known table<string, boolean> classes of failure that have been reported
 
----@param state opsh.Running
+---A long sum of exponentials has no zero terms, so small integers leave its bound wider than itself. Peaks do not.
 ---@param recipe opsh.Recipe
+---@param verdict opsh.Verdict
+---@return boolean
+local function needs_peaks(recipe, verdict)
+  local is_sharp = recipe.style == floats.INTEGERS or recipe.style == floats.SPARSE
+  local is_drawn = not (recipe.example or recipe.stretch or recipe.first_code)
+  return is_sharp and is_drawn and recipe.is_brief == true and (verdict.unjudged or 0) > (verdict.judged or 0)
+end
+
+---@param state opsh.Running
+---@param recipe opsh.Recipe its style may change
 ---@param call opsh.Call
 ---@return table? failure of a class that is not known yet
 local function check(state, recipe, call)
@@ -136,6 +148,10 @@ local function check(state, recipe, call)
     local verdict, kind, more = state.subject:check(recipe, call, settings)
     if not verdict then
       return tallies.count(state.tally.counts, "declined")
+    elseif verdict.status ~= "failed" and needs_peaks(recipe, verdict) then
+      recipe.style = floats.PEAKS
+      local again = runs.call_of(state.subject, recipe, state.tally)
+      return again and check(state, recipe, again)
     elseif verdict.status ~= "failed" then
       verdicts.absorb(state.proven[dtype], verdict)
       verdicts.absorb(state.total, verdict, dtype .. " ")
@@ -156,7 +172,6 @@ end
 ---@param recipe opsh.Recipe
 ---@return boolean
 local function is_extreme(recipe)
-  local floats = require "opsh.search.floats"
   return not recipe.example and recipe.style >= floats.WHOLE_RANGE and recipe.style <= floats.SUBNORMAL
 end
 
@@ -223,7 +238,7 @@ local function run_here(subject, list, known)
       tallies.count(state.tally.left_out, TOO_SLOW)
     end
     if failure then
-      return { failure = fields.merge(failure, { index = index }) }
+      return { failure = fields.merge(failure, { index = index, style = recipe.style }) }
     end
   end
   process.rewind_output(0)
@@ -326,7 +341,8 @@ local function run_apart(subject, list, known, time_limit)
   end, time_limit)
   result = result or { failure = { index = math.max(assert(ending).progress, 1), ending = ending } }
   if result.failure then
-    result.failure.printed = printed
+    local recipe = list[result.failure.index]
+    result.failure.printed, recipe.style = printed, result.failure.style or recipe.style
   end
   return result
 end

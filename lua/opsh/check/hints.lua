@@ -89,7 +89,7 @@ function hints.add(verdict, kernel, call, outputs, consult)
   for _, declaration in ipairs(declarations(kernel, call)) do
     local ok, oracle = pcall(consult, call, fields.merge(kernel, declaration.fields))
     local found = ok and oracle and not oracle.raised and compare.outputs(call, outputs, oracle.expectations)
-    if found and found.status == "passed" and #verdicts.unproven(found) == 0 then
+    if found and found.status == "passed" and #verdicts.unproven(found) == 0 and (found.unjudged or 0) == 0 then
       local line = "This case would pass with `%s` on the kernel. Declare that only if it is meant to compute so."
       table.insert(verdict.lines, line:format(declaration.text))
       return

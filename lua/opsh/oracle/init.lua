@@ -89,6 +89,37 @@ local function normwise(value, tolerance)
   return { bound = tensors.full(value:shape(), value:isfinite():all() and largest or math.huge) }
 end
 
+---An intermediate output is saved for a gradient, and there is none where it is not finite. Methods differ there:
+---Welford's gives a lone NaN a variance of 0.
+---@param value opsh.Tensor
+---@param tolerance opsh.Tolerance
+---@return opsh.Tolerance
+local function only_where_finite(value, tolerance)
+  local is_finite = value:isfinite()
+  return is_finite:all() and tolerance or { bound = tensors.where(is_finite, tolerance.bound or 0.0, math.huge) }
+end
+
+---@param slot opsh.Slot
+---@param call opsh.Call
+---@param kernel opsh.Kernel
+---@param answer opsh.Answer
+---@return opsh.Expectation
+local function expectation_of(slot, call, kernel, answer)
+  local planned, value, tolerance = call.outputs[slot.name], answer.values[slot.name], answer.tolerances[slot.name]
+  local is_float = tensors.is_tensor(planned) and values.is_float(planned)
+  if kernel.normwise and is_float and planned:numel() > 0 then
+    tolerance = normwise(value, tolerance)
+  end
+  return {
+    value = is_float and tolerance.rule ~= "bits" and value or as_stored(value, planned),
+    like = tensors.is_tensor(planned) and planned or nil,
+    tolerance = slot.intermediate and is_float and not call.op.folder and only_where_finite(value, tolerance)
+      or tolerance,
+    origin = "the reference",
+    bias = not kernel.normwise and answer.biases[slot.name] or nil,
+  }
+end
+
 ---@param call opsh.Call
 ---@param kernel opsh.Kernel
 ---@param answer opsh.Answer
@@ -97,19 +128,8 @@ end
 local function complete(call, kernel, answer, provider)
   local oracle = answer --[[@as opsh.Oracle]]
   oracle.provider, oracle.planned, oracle.expectations = provider, call.outputs, {}
-  for name, planned in pairs(call.outputs) do
-    local value, tolerance = answer.values[name], answer.tolerances[name]
-    local is_float = tensors.is_tensor(planned) and values.is_float(planned)
-    if kernel.normwise and is_float and planned:numel() > 0 then
-      tolerance = normwise(value, tolerance)
-    end
-    oracle.expectations[name] = {
-      value = is_float and tolerance.rule ~= "bits" and value or as_stored(value, planned),
-      like = tensors.is_tensor(planned) and planned or nil,
-      tolerance = tolerance,
-      origin = "the reference",
-      bias = not kernel.normwise and answer.biases[name] or nil,
-    }
+  for _, slot in ipairs(call.op.outputs) do
+    oracle.expectations[slot.name] = call.outputs[slot.name] and expectation_of(slot, call, kernel, answer)
   end
   oracle.expectations = oracles.within(oracle.expectations, kernel.tolerance)
   return oracle

@@ -55,10 +55,7 @@ function costs.estimate(sketch, ranges, rates)
   local elements, counts, seen = 0.0, {}, {}
   for _, shape in pairs(sketch.shapes) do
     -- An empty tensor still has loops over its other axes.
-    local count, text = 1.0, table.concat(shape, " ")
-    for _, size in ipairs(shape) do
-      count = count * math.max(size, 1)
-    end
+    local count, text = fill.count(shape, 1), table.concat(shape, " ")
     elements = elements + math.max(fill.count(shape), count / 4)
     if not seen[text] then
       seen[text] = true

@@ -76,6 +76,8 @@ local Draw = {}
 Draw.__index = Draw
 
 local USUAL_MOST_RANK = 4
+---No shape may hold more, even that of a stand-in.
+local MOST_SKETCHED_ELEMENTS = 2 ^ 48
 local NO_OPTIONS = {}
 
 ---@param recipe opsh.Recipe
@@ -343,6 +345,9 @@ function Draw:tensor(shape, options)
   local count = fill.count(shape)
   if count > 0 and options.min and options.max and not (options.min <= options.max) then
     source.raise(nil, "g:tensor needs min <= max, got %s and %s", options.min, options.max)
+  end
+  if fill.count(shape, 1) > MOST_SKETCHED_ELEMENTS then
+    error(draw.TOO_LARGE)
   end
   local drawn = setting.stand_in and setting.stand_in(shape, dtype)
   if not drawn then

@@ -28,11 +28,12 @@ local PERIOD = 65521
 local SPECIAL_CHANCE = 0.35
 
 ---@param shape integer[]
+---@param least? integer what a smaller size counts as
 ---@return number
-function fill.count(shape)
+function fill.count(shape, least)
   local count = 1.0
   for _, size in ipairs(shape) do
-    count = count * size
+    count = count * math.max(size, least or 0)
   end
   return count
 end

@@ -127,6 +127,7 @@ floats.STYLES = {
 
 floats.PLAIN, floats.SPREAD, floats.OFFSET, floats.TIES, floats.LARGE, floats.ZEROS, floats.NEGATIVE =
   1, 2, 3, 4, 7, 14, 25
+floats.RISING, floats.FALLING = 12, 23
 ---Up to this style, neither products nor long sums leave the dtype's range.
 floats.LAST_MODERATE = #floats.STYLES
 

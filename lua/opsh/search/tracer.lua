@@ -24,6 +24,7 @@ local VARIED_CALLS = 8
 ---@field trace opsh.Trace
 ---@field new_edges integer[]
 ---@field variations integer how many were tried
+---@field walked? opsh.Sketch its last variation that is worth building on
 ---@field edge? integer the rarest of them, which stands for its path
 
 ---@class opsh.Tracer: opsh.GuideOrder

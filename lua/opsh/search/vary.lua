@@ -1,5 +1,6 @@
--- Gives each rare path that the search has found its own tails and values: a find is varied at random, and the
--- variations that still reach its edge are kept.
+-- Gives each rare path that the search has found its own tails and values: a find is varied, in order and then at
+-- random, and the variations that still reach its edge are kept. They start from a case in which every size has room,
+-- since a fault often needs two loops to repeat, or one to repeat while another has a tail.
 
 local draw = require "opsh.search.draw"
 local fields = require "opsh.fields"
@@ -8,8 +9,8 @@ local small = require "opsh.search.small"
 
 local vary = {}
 
----An edge is rare if at most this share of the seeds reached it.
-local RARE = 0.25
+---An edge is rare if at most this share of the seeds reached it; and at the second, its limits matter too.
+local RARE, RARE_LIMIT = 0.25, 0.05
 local MOST_VARIATIONS, MOST_TURNS = 60, 4
 local FEW_ELEMENTS, SHARP_ELEMENTS = 200, 1 << 17
 ---A case is large from this many plain calls' cost.
@@ -17,28 +18,41 @@ local LARGE_CALLS = 48
 
 ---Adding a block keeps a size's remainders, so it tends to keep the path; a small change gives it another tail.
 local SIZE_CHANGES = { 1, 2, 3, 5, -1, 7, 8, 16, 27, 32, 64, 67, 256, 283, 512, 1024 }
+---A size has room from this many steps on, and gets it by one of these changes.
+local ROOMY_STEPS, ROOM_CHANGES = 6, { 4, 8 }
+---That may raise its cost to this many plain calls'.
+local ROOMY_CALLS = 3
+---A random variation may build on the one before, up to this many times.
+local LONGEST_WALK = 4
+
+---@param sketch opsh.Sketch
+---@return opsh.Drawn[]
+local function sizes_of(sketch)
+  local sizes = {}
+  for _, drawn in ipairs(sketch.drawn) do
+    if drawn.kind == "size" then
+      table.insert(sizes, drawn)
+    end
+  end
+  return sizes
+end
 
 ---@param tracer opsh.Tracer
 ---@param sketch opsh.Sketch
 ---@param number integer of the variation
 ---@return table<string, integer> pins
 local function variation(tracer, sketch, number)
-  local sizes, random, pins = {}, tracer.random, {}
-  for _, drawn in ipairs(sketch.drawn) do
-    if drawn.kind == "size" then
-      table.insert(sizes, drawn)
-    end
-  end
-  -- First each size gets a block more, then a tail.
-  local size = sizes[(number - 1) % math.max(#sizes, 1) + 1]
-  if size and number <= 2 * #sizes then
-    local change = number <= #sizes and 256 or size.value // 3 | 1
+  local sizes, random, pins = sizes_of(sketch), tracer.random, {}
+  -- First each size gets a tail, then a block more, then a longer tail.
+  local size = sizes[#sizes - (number - 1) % math.max(#sizes, 1)]
+  local change = size and ({ 1, 256, size.value // 3 | 1 })[(number - 1) // #sizes + 1]
+  if change then
     return { [size.key] = draw.snap(size, size.value + change * size.step) }
   end
   for _ = 1, #sketch.drawn > 0 and random:int(0, 2) or 0 do
     local drawn = sketch.drawn[random:int(1, #sketch.drawn)]
     if drawn.kind == "size" then
-      local change = random:uniform() < 0.15 and drawn.value or SIZE_CHANGES[random:int(1, #SIZE_CHANGES)] * drawn.step
+      change = random:uniform() < 0.15 and drawn.value or SIZE_CHANGES[random:int(1, #SIZE_CHANGES)] * drawn.step
       pins[drawn.key] = draw.snap(drawn, drawn.value + change)
     else
       pins[drawn.key] = random:int(drawn.low, drawn.high)
@@ -52,9 +66,11 @@ local FIRST_VALUES = {
   { style = floats.PLAIN, special = "mixed" },
   { style = floats.NEGATIVE, special = false },
   { style = floats.TIES, special = false },
+  { style = floats.RISING, special = false },
   { style = floats.TIES, special = "mixed" },
   { style = floats.OFFSET, special = false },
   { style = floats.LARGE, special = false },
+  { style = floats.FALLING, special = false },
 }
 
 ---@param tracer opsh.Tracer
@@ -83,50 +99,80 @@ local function is_empty(sketch)
 end
 
 ---@param tracer opsh.Tracer
----@param find opsh.Find its sketch moves along its path
+---@param find opsh.Find
+---@param from opsh.Sketch on its path
 ---@param pins table<string, integer>
 ---@param values table
----@return boolean whether that stayed on the path
-local function try_variation(tracer, find, pins, values)
+---@return opsh.Sketch? if it stayed on the path
+local function try_variation(tracer, find, from, pins, values)
   local space, seed = find.space, ("%s varied %d"):format(tracer.agenda.subject.seed, tracer.calls)
-  local sketch = tracer:changed(space, find.sketch, pins, fields.merge(values, { seed = seed }))
+  local sketch = tracer:changed(space, from, pins, fields.merge(values, { seed = seed }))
   local is_large = sketch and sketch.cost > LARGE_CALLS * small.unit_cost(space)
   if not sketch or is_large and (sketch.cost > 3 * find.sketch.cost or sketch.cost > tracer.check_budget / 8) then
-    return false
+    return nil
   end
   -- Past a large threshold, a variation is taken to stay on its path, which saves tracing it.
   local trace = not is_large and tracer:try(space, sketch)
   if not (is_large or trace and fields.index_of(trace.edges, find.edge)) then
-    return false
+    return nil
   end
   tracer:keep(sketch)
-  if sketch.cost < 2 * small.unit_cost(space) and not is_empty(sketch) then
-    find.sketch = sketch
+  return sketch
+end
+
+local PLAIN = { style = floats.PLAIN, special = false }
+
+---@param tracer opsh.Tracer
+---@param find opsh.Find its sketch grows, as far as its path and its cost allow
+local function make_room(tracer, find)
+  local most, sizes = math.max(ROOMY_CALLS * small.unit_cost(find.space), 2 * find.sketch.cost), sizes_of(find.sketch)
+  for i = #sizes, 1, -1 do
+    local size = sizes[i]
+    for _, change in ipairs(size.value < math.min(ROOMY_STEPS * size.step, size.high) and ROOM_CHANGES or {}) do
+      local pins = { [size.key] = draw.snap(size, size.value + change * size.step) }
+      local grown = try_variation(tracer, find, find.sketch, pins, PLAIN)
+      if grown and grown.cost <= most then
+        find.sketch = grown
+        break
+      end
+    end
   end
-  return true
+end
+
+---@param tracer opsh.Tracer
+---@param find opsh.Find
+---@param number integer
+local function vary_sizes(tracer, find, number)
+  local from = number % LONGEST_WALK ~= 1 and number > 3 * #sizes_of(find.sketch) and find.walked or find.sketch
+  local sketch = try_variation(tracer, find, from, variation(tracer, from, number), PLAIN)
+  local is_cheap = sketch and sketch.cost < ROOMY_CALLS * small.unit_cost(find.space) and not is_empty(sketch)
+  find.walked = is_cheap and sketch or from
 end
 
 ---Sizes and values by turns. Values need some elements to fall on, so a tiny case grows with them if its path allows.
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
 local function vary_find(tracer, find)
+  if find.variations == 0 and not is_empty(find.sketch) and find.sketch.elements <= SHARP_ELEMENTS then
+    make_room(tracer, find)
+  end
   find.variations = find.variations + 1
   local number, sketch = (find.variations + 1) // 2, find.sketch
   if sketch.elements > SHARP_ELEMENTS then
     local style = find.variations % 2 == 1 and floats.INTEGERS or floats.SPARSE
-    local sizes = #find.space:survey().sizes
-    try_variation(tracer, find, variation(tracer, sketch, sizes + find.variations), { style = style, special = false })
+    local pins = variation(tracer, sketch, 2 * #sizes_of(sketch) + find.variations)
+    try_variation(tracer, find, sketch, pins, { style = style, special = false })
   elseif find.variations % 2 == 1 then
-    try_variation(tracer, find, variation(tracer, sketch, number), { style = floats.PLAIN, special = false })
+    vary_sizes(tracer, find, number)
   else
     local values, grown = other_values(tracer, find, number), {}
-    for _, drawn in ipairs(sketch.elements < FEW_ELEMENTS and sketch.drawn or {}) do
-      if drawn.kind == "size" and drawn.high > drawn.value + 8 * drawn.step and tracer.random:uniform() < 0.7 then
-        grown[drawn.key] = drawn.value + 8 * drawn.step
+    for _, size in ipairs(sketch.elements < FEW_ELEMENTS and sizes_of(sketch) or {}) do
+      if size.high > size.value + 8 * size.step and tracer.random:uniform() < 0.7 then
+        grown[size.key] = size.value + 8 * size.step
       end
     end
-    if not try_variation(tracer, find, grown, values) and next(grown) then
-      try_variation(tracer, find, {}, values)
+    if not try_variation(tracer, find, sketch, grown, values) and next(grown) then
+      try_variation(tracer, find, sketch, {}, values)
     end
   end
 end
@@ -143,12 +189,31 @@ local function count_turns(tracer, find)
   return math.max(math.min((rare + 2) // 3, MOST_TURNS, math.ceil(math.max(most, 4)) - find.variations), 0)
 end
 
+---A find with no edge of its own lies at a limit of some path. If that path is rare, the limit gets its values too.
+---@param tracer opsh.Tracer
+---@param find opsh.Find
+---@param values table
+local function vary_limit(tracer, find, values)
+  local is_rare = false
+  for _, edge in ipairs(#find.new_edges == 0 and find.trace.edges or {}) do
+    is_rare = is_rare or (tracer.seed_hits[edge] or 0) <= RARE_LIMIT * tracer.seed_count
+  end
+  local is_cheap = is_rare and find.sketch.cost <= LARGE_CALLS * small.unit_cost(find.space)
+  local sketch = is_cheap and tracer:changed(find.space, find.sketch, {}, values)
+  if sketch then
+    tracer:keep(sketch)
+  end
+end
+
 ---Round by round, so that every path has its first variations before any has its last. A costly path has fewer.
 ---@param tracer opsh.Tracer
 function vary.all(tracer)
-  for _ = 1, MOST_VARIATIONS do
+  for round = 1, MOST_VARIATIONS do
     for _, find in ipairs(tracer.finds) do
       tracer:commonness(find)
+      if round % 2 == 0 and round > 2 and FIRST_VALUES[round // 2] and tracer.agenda.spent < tracer.check_budget then
+        vary_limit(tracer, find, FIRST_VALUES[round // 2])
+      end
       for _ = 1, count_turns(tracer, find) do
         if tracer.spent > tracer.budget or tracer.agenda.spent > tracer.check_budget then
           return
