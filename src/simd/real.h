@@ -42,7 +42,7 @@ typedef VECTOR_OF(RealBits) Bits;
 #define UNROLLED
 #define ROLLED
 #else
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 24")
 #define ROLLED _Pragma("GCC unroll 1")
 #endif
 

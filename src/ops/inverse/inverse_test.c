@@ -12,10 +12,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const int ORDERS[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13,  14,  15,  16,  17,  18,
-                             19, 24, 31, 32, 33, 47, 49, 63, 64, 65, 96, 97, 128, 129, 193, 223, 224, 257};
+static const int ORDERS[] = {1,  2,  3,  4,  5,  6,  7,  8,   9,   10,  11,  12,  13,
+                             14, 15, 16, 17, 18, 19, 20, 21,  24,  25,  31,  32,  33,
+                             47, 49, 63, 64, 65, 96, 97, 128, 129, 193, 223, 224, 257};
 /* One order for each method. */
-static const int SOME_ORDERS[] = {2, 3, 4, 7, 16, 21, 100};
+static const int SOME_ORDERS[] = {2, 3, 4, 7, 16, 20, 21, 100};
 
 static unsigned short state[3] = {4, 5, 6};
 
@@ -142,7 +143,7 @@ static void for_every_size(void (*check)(DType dtype, int64_t count, int64_t n))
     static const int counts[] = {1, 3, 16, 37};
     for (DType dtype = DTYPE_FLOAT32; dtype <= DTYPE_FLOAT64; dtype++)
         for (int i = 0; i < COUNT_OF(ORDERS); i++)
-            for (int j = 0; j < (ORDERS[i] <= 17 ? 4 : ORDERS[i] <= 65 ? 2 : 1); j++)
+            for (int j = 0; j < (ORDERS[i] <= 25 ? 4 : ORDERS[i] <= 65 ? 2 : 1); j++)
                 check(dtype, counts[j], ORDERS[i]);
 }
 
@@ -150,7 +151,7 @@ static void for_every_method(void (*check)(DType dtype, int64_t count, int64_t n
 {
     for (DType dtype = DTYPE_FLOAT32; dtype <= DTYPE_FLOAT64; dtype++)
         for (int i = 0; i < COUNT_OF(SOME_ORDERS); i++)
-            check(dtype, SOME_ORDERS[i] <= 16 ? 35 : 4, SOME_ORDERS[i]);
+            check(dtype, SOME_ORDERS[i] <= 20 ? 35 : 4, SOME_ORDERS[i]);
 }
 
 /* A kernel that left everything to the reference would match it perfectly. */

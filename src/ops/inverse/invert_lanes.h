@@ -8,7 +8,13 @@
 #include "ops/inverse/weights.h"
 
 /* With fewer lanes, vectors along the rows take the lead at a lower order. */
-enum { LARGEST_IN_LANES = LANES >= 8 ? 16 : LANES >= 4 ? 12 : 8, LARGEST_IN_REGISTERS = 4 };
+enum {
+    LARGEST_IN_LANES = LANES >= 16  ? 24
+                       : LANES >= 8 ? 20
+                       : LANES >= 4 ? 12
+                                    : 8,
+    LARGEST_IN_REGISTERS = 4
+};
 
 /* What guides and checks the choice of pivots. */
 typedef struct {
@@ -207,7 +213,15 @@ __attribute__((noinline)) static bool eliminate_any_group(const Real *input, Rea
     case 13: return eliminate_group(input, output, count, wanted, 13);
     case 14: return eliminate_group(input, output, count, wanted, 14);
     case 15: return eliminate_group(input, output, count, wanted, 15);
-    default: return eliminate_group(input, output, count, wanted, 16);
+    case 16: return eliminate_group(input, output, count, wanted, 16);
+    case 17: return eliminate_group(input, output, count, wanted, 17);
+    case 18: return eliminate_group(input, output, count, wanted, 18);
+    case 19: return eliminate_group(input, output, count, wanted, 19);
+    case 20: return eliminate_group(input, output, count, wanted, 20);
+    case 21: return eliminate_group(input, output, count, wanted, 21);
+    case 22: return eliminate_group(input, output, count, wanted, 22);
+    case 23: return eliminate_group(input, output, count, wanted, 23);
+    default: return eliminate_group(input, output, count, wanted, 24);
     }
 }
 
