@@ -18,7 +18,8 @@ static int run_command_line(lua_State *L)
     luaL_openlibs(L);
     module_install_searcher(L);
     /* Results mostly die young, and their blocks are then reused while still in the cache. */
-    lua_gc(L, LUA_GCGEN, 0, 0);
+    enum { YOUNG_PERCENT = 8 }; /* of the heap */
+    lua_gc(L, LUA_GCGEN, YOUNG_PERCENT, 0);
     lua_getglobal(L, "require");
     lua_pushliteral(L, "opsh.cli");
     lua_call(L, 1, 1);

@@ -33,6 +33,16 @@ describe("a sweep's sizes", function()
     expect(1, { "1 of 1 elements differ" }, sweep(parts))
   end)
 
+  it("come with values whose mean changes, which show a wrong merge of partial results", function()
+    local variance = "local function squares(x) x = x - x:mean(0, true); return (x * x):sum(0, true) end; "
+    local halves = "squares(t.X:slice(0, 0, n.N // 2)) + squares(t.X:slice(0, n.N // 2))"
+    local parts =
+      { rules = 'shapes = { X = { "N" }, Out = { 1 } }, sizes = { N = { min = 1, max = 1 << 19 } }', case = "" }
+    parts.reference = variance .. "return squares(t.X)"
+    parts.kernel = variance .. ("return n.N > 1 << 17 and %s or squares(t.X)"):format(halves)
+    expect(1, { "1 of 1 elements differ" }, sweep(parts))
+  end)
+
   it("judge a softmax of 2^24 elements, whose sum small integers would leave unbounded", function()
     local softmax = "local x = t.X:to 'float64'; local e = (x - x:max(0, true)):exp(); e = e / e:sum(0, true); "
     local rules = VECTOR .. ", sizes = { N = { min = 1 } }"

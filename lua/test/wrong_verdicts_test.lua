@@ -225,3 +225,59 @@ describe("a spec that checks less than it seems to", function()
     expect(1, { "1 failed" }, run(text))
   end)
 end)
+
+describe("at a tie between two pieces", function()
+  local AT_TIES = on("gradient", 'tensor({ -1, 0, 0.5, 1, 3 }, "float32")')
+
+  it("a gradient that is the same on both sides must be that one", function()
+    local huber =
+      { reference = "local d = t.X:abs(); return where(d:le(1), 0.5 * d * d, d - 0.5)", case = 'sweep "s" {}' }
+    huber.gradient = "return t.dOut * t.X:clamp(-1, 1)"
+    expect(0, {}, check(huber))
+    huber.gradient = "return t.dOut * where(t.X:abs():eq(1), 0, t.X:clamp(-1, 1))"
+    expect(1, { "the same on both sides of this tie" }, check(huber))
+  end)
+
+  it("any slope is right where only one comparison alone, or only all together, would change it", function()
+    for reference, slope in pairs {
+      ["where(x:le(0), 0, x) + where(x:ge(0), 0, -x)"] = "where(t.X:ge(0), 1, -1)",
+      ["where(x:gt(0), where(x:gt(0), x, 0), 0)"] = "where(t.X:ge(0), 1, 0)",
+    } do
+      local gradient = ('return (t.dOut * %s):to "float32"'):format(slope)
+      expect(0, {}, check { reference = "local x = t.X; return " .. reference, gradient = gradient, case = AT_TIES })
+    end
+  end)
+end)
+
+describe("a reference that takes exponentials as they stand", function()
+  local LARGE = 'tensor({ { 100, 98, 101 }, { -200, -201, -199 }, { 1000, 999, 0 }, { 1, 2, 3 } }, "float32")'
+  local SHIFT = "local x = t.X - t.X:max(-1, true); "
+
+  for name, formula in pairs {
+    softmax = "return x:exp() / x:exp():sum(-1, true)",
+    log_softmax = "return x - x:exp():sum(-1, true):log()",
+  } do
+    it("excuses no " .. name .. " that overflows", function()
+      local reference, case = "local x = t.X; " .. formula, on("forward", LARGE)
+      expect(1, { "elements differ" }, check { reference = reference, case = case })
+      expect(0, {}, check { reference = reference, kernel = SHIFT .. formula, case = case })
+    end)
+  end
+
+  it("still has its gradient", function()
+    local softmax = "local y = x:exp() / x:exp():sum(-1, true); "
+    local parts = { reference = "local x = t.X; " .. softmax .. "return y", kernel = SHIFT .. softmax .. "return y" }
+    parts.case = on("gradient", 'tensor({ { 100, 98, 101 }, { -200, -201, -199 } }, "float32")')
+    parts.gradient = SHIFT .. softmax .. "return y * (t.dOut - (y * t.dOut):sum(-1, true))"
+    expect(0, {}, check(parts))
+    parts.gradient = SHIFT .. softmax .. "return y * t.dOut"
+    expect(1, { "dX" }, check(parts))
+  end)
+end)
+
+it("a variance may overflow where the squares of its terms do, though they are all equal", function()
+  local reference = "local d = t.X - t.X:mean(-1, true); return t.X + d * d"
+  local kernel = "local d = t.X - t.X:mean(-1, true); return t.X + d * d + t.X * t.X * 0"
+  local x = 'tensor({ { 3e22, 3e22 }, { 1, 2 }, { 4, 3 } }, "float32")'
+  expect(0, {}, check { reference = reference, kernel = kernel, case = on("forward", x) })
+end)

@@ -30,7 +30,8 @@ typedef enum {
     RULE_ADD, /* loses p |a| + q |b| */
     RULE_SUBTRACT,
     RULE_MULTIPLY, /* with p > 0, a certain 0 in `a` wins over anything in `b`; with p > 1, over what is
-                      finite. q is the number of terms of a sum that it scales */
+                      finite. q is the number of terms of a sum that it scales, or negative for the square of
+                      a deviation, where a kernel may square what cancelled: Welford's method starts from 0 */
     RULE_DIVIDE,   /* p likewise, or negative if a 0 in b may have either sign; q is a lower bound on b */
     RULE_POWER,
     RULE_SQRT, /* q is a lower bound on a */

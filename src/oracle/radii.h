@@ -75,6 +75,11 @@ ALWAYS_INLINE Vec multiplication_radius(const Step *step, const Rounding *roundi
 {
     Vec inherited = vec_fma(vec_abs(a.value), b.radius, a.radius * (vec_abs(b.value) + b.radius));
     Vec radius = product_radius(rounding, inherited, size, peak);
+    if (step->q < 0) {
+        Vec terms = a.radius / rounding->arithmetic;
+        return unjudged_where((Bits)(terms * terms > rounding->largest) & (Bits)(size < rounding->largest),
+                              radius);
+    }
     return step->q > 1 ? unless_terms_overflow(rounding, radius, size) : radius;
 }
 

@@ -166,7 +166,11 @@ local function judge_by_oracle(run, oracle, is_thorough)
   ---@cast outputs -nil
   run.expectations, run.outputs = forward.expected_of(oracle.expectations, options), outputs
   if verdict.status == "passed" and oracle.has_kinks and not (options.tolerance or kernel.tolerance) then
-    local at_ties = require("opsh.check.ties").judge(backward.oracle, run.call, kernel, outputs) or verdicts.passed()
+    -- With a dOut of small integers, the differences at several ties could cancel.
+    local at_ties = not options.is_sharp
+        and require("opsh.check.joins").judge(backward.oracle, oracle, run.call, kernel, outputs)
+      or require("opsh.check.ties").judge(backward.oracle, run.call, kernel, outputs)
+      or verdicts.passed()
     verdict = at_ties.status == "failed" and at_ties or verdicts.absorb(verdict, at_ties)
   end
   if

@@ -20,6 +20,7 @@ local oracles = {}
 ---@field tolerances table<string, opsh.Tolerance> with the rounding to the outputs' dtypes
 ---@field biases table<string, number> how far each may lean to one side over a sweep; absent if that is not known
 ---@field has_kinks? boolean a gradient was left open at a kink
+---@field tied? table<integer, boolean> by number, the reference's comparisons at which it was
 ---@field overrides_slopes? boolean the reference's gradient is not meant to be its derivative
 ---@field may_hide_overflow? boolean the inputs are so extreme that an unseen step may overflow
 
@@ -33,6 +34,7 @@ local oracles = {}
 
 ---@class opsh.OracleOptions
 ---@field splits_ties? boolean a gradient takes the middle of each kink, and not all of it
+---@field flips? table<integer, boolean> if given, no comparison is left open; these take the other side of a tie
 
 ---@class opsh.Oracle: opsh.Answer
 ---@field raised? opsh.OpError the reference refuses the call

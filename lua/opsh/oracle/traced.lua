@@ -188,6 +188,7 @@ local function add_outputs(answer, call, kernel, names, state)
     answer.biases[name] = not (state.amplifies_constants or state.constant_radii) and state.precision.bias or nil
   end
   answer.has_kinks = answer.has_kinks or state.has_kinks
+  answer.tied = state.tied and fields.merge(answer.tied, state.tied) or answer.tied
   answer.overrides_slopes = answer.overrides_slopes or state.overrides_slopes
   -- A gradient's forward call has been checked already; and under `rounds` a plain run has other inputs.
   local is_checked = not state.needs_check or call.origin or kernel.rounds
@@ -201,7 +202,8 @@ end
 function traced.answer(call, kernel, options)
   local answer = { values = {}, tolerances = {}, biases = {} }
   for dtype, names in pairs(precisions.group_outputs(call, kernel)) do
-    local state = { precision = precisions.new(dtype, kernel), splits_ties = options.splits_ties }
+    local state =
+      { precision = precisions.new(dtype, kernel), splits_ties = options.splits_ties, flips = options.flips }
     if call.op.forward then
       state.precision.largest = state.precision.largest / precisions.GRADIENT_HEADROOM
     end

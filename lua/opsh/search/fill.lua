@@ -225,7 +225,8 @@ end
 ---@return opsh.Tensor
 function fill.tensor(filling, shape, dtype, options)
   local random, style, count = filling.random, filling.style, fill.count(shape)
-  local is_repeated = count > 2 * PERIOD and (style == floats.PLAIN or style >= floats.INTEGERS)
+  local is_repeated = count > 2 * PERIOD
+    and (style == floats.PLAIN or style >= floats.INTEGERS and style ~= floats.LEVELS)
   if count == 0 then
     return tensors.zeros(shape, dtype)
   elseif dtype == "bool" then

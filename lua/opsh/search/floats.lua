@@ -1,5 +1,6 @@
 -- Finite floating values in the styles that break kernels. Each style draws in float64 for a given dtype.
 
+local fields = require "opsh.fields"
 local masks = require "opsh.search.masks"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -204,6 +205,22 @@ end)
 floats.BETWEEN_PEAKS = -1024
 floats.PEAKS = add_style(function(random, shape)
   return tensors.where(masks.landmarks(shape), random:randn(shape), floats.BETWEEN_PEAKS)
+end)
+
+---@param shape integer[]
+---@return opsh.Tensor whole numbers, constant over each third of the longest axis, that broadcast to the shape
+function floats.levels(shape)
+  local longest, aligned = math.max(1, table.unpack(shape)), {}
+  for axis = fields.index_of(shape, longest) or 1, #shape do
+    table.insert(aligned, axis == fields.index_of(shape, longest) and longest or 1)
+  end
+  return (tensors.arange(longest) * 3 // longest * 3 - 3):reshape(aligned)
+end
+
+---Small integers whose mean changes along the way. Among values that are alike throughout, partial results are alike
+---too, and a wrong way to merge them hardly shows.
+floats.LEVELS = add_style(function(random, shape)
+  return floats.integers(random, shape, 0) + floats.levels(shape)
 end)
 
 ---@param dtype string

@@ -34,6 +34,7 @@ local STEPS = {
   { along = (1 << 20) + LONG_TAIL, style = INTEGERS },
   { product = 1 << 20, style = INTEGERS },
   { along = (1 << 17) + SHORT_TAIL, style = SPARSE },
+  { along = 300007, style = floats.LEVELS },
   { models = true },
   { along = (1 << 22) + LONG_TAIL, style = INTEGERS, is_stretched = true },
   { along = (1 << 24) + LONG_TAIL, style = SPARSE, is_stretched = true },

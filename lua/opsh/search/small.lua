@@ -139,7 +139,7 @@ local function blocks(found)
       if #sizes > 1 then
         table.insert(wishes, pinning(range, cyclic(TILED_SIZES, round), { scale = "ragged", calls = 2 * USUAL_CALLS }))
       end
-      for style = floats.INTEGERS, SHARP_SIZES[round] and floats.PEAKS or 0 do
+      for style = floats.INTEGERS, SHARP_SIZES[round] and floats.LEVELS or 0 do
         table.insert(wishes, pinning(range, SHARP_SIZES[round], { style = style }))
       end
     end

@@ -61,6 +61,7 @@ local function variation(tracer, sketch, number)
   return pins
 end
 
+local SHARP_STYLES = { floats.LEVELS, floats.INTEGERS, floats.SPARSE }
 ---The values that every path gets first.
 local FIRST_VALUES = {
   { style = floats.PLAIN, special = "mixed" },
@@ -159,7 +160,7 @@ local function vary_find(tracer, find)
   find.variations = find.variations + 1
   local number, sketch = (find.variations + 1) // 2, find.sketch
   if sketch.elements > SHARP_ELEMENTS then
-    local style = find.variations % 2 == 1 and floats.INTEGERS or floats.SPARSE
+    local style = SHARP_STYLES[find.variations % #SHARP_STYLES + 1]
     local pins = variation(tracer, sketch, 2 * #sizes_of(sketch) + find.variations)
     try_variation(tracer, find, sketch, pins, { style = style, special = false })
   elseif find.variations % 2 == 1 then

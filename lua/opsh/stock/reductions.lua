@@ -84,7 +84,7 @@ return {
 
   var = reduction {
     help = "The sum of squared deviations along an axis, over its size less `correction`.",
-    attrs = { correction = { type = "int", default = 1, choices = { 1, 0 } } },
+    attrs = { correction = { type = "int", default = 1, choices = { 1, 0, 2, 5 } } },
     special = ONLY_NAN,
     of = function(x, axis, attrs)
       local deviation = x - x:mean(axis, true)

@@ -10,6 +10,7 @@ local moves = require "opsh.trace.moves"
 local nodes = require "opsh.trace.node"
 local operands = require "opsh.trace.operands"
 local order = require "opsh.trace.order"
+local softmax = require "opsh.trace.softmax"
 local sums = require "opsh.trace.sums"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -63,7 +64,7 @@ local ARITHMETIC = {
   ["operator +"] = elementwise.add,
   ["operator -"] = elementwise.subtract,
   ["operator *"] = elementwise.multiply,
-  ["operator /"] = elementwise.divide,
+  ["operator /"] = softmax.divide,
   ["operator ^"] = elementwise.power,
   ["operator //"] = floor_divide,
   ["operator %"] = function(a, b)
@@ -75,7 +76,10 @@ for name, build in pairs(ARITHMETIC) do
     return build(a, b)
   end, true)
 end
-define_elementwise("sqrt,exp,expm1,log,log1p,tanh,erf,sin,cos", 1, elementwise.apply, true)
+define_elementwise("sqrt,exp,expm1,log1p,tanh,erf,sin,cos", 1, elementwise.apply, true)
+define_elementwise("log", 1, function(_, x)
+  return softmax.log(x)
+end, true)
 define_elementwise("sign,floor,ceil,round,trunc", 1, elementwise.jump)
 define_elementwise("maximum,minimum", 2, elementwise.extreme)
 define_elementwise("abs,negation", 1, function(name, x)

@@ -1,6 +1,7 @@
 -- Elementwise steps of a trace. Their radii are computed in C (src/oracle/radii.h); here each step gets what can be
 -- known without its elements: whether it is exact, how many terms it sums, and how low it can be.
 
+local fields = require "opsh.fields"
 local nodes = require "opsh.trace.node"
 local tensors = require "opsh.core.tensor"
 
@@ -12,6 +13,7 @@ local MOST_STEPS = 28
 local AMPLIFIED = 8
 ---From here on log(1 + exp(x)) is x, in float64.
 local SOFTPLUS_LINEAR = 40
+local OTHER_SIDE = { less = "less_equal", less_equal = "less" }
 local IS_PRODUCT = { multiply = true, divide = true, negate = true }
 
 ---@param a integer[]
@@ -150,6 +152,7 @@ end
 ---@return opsh.Node
 function elementwise.subtract(a, b)
   local difference = join("subtract", a, b)
+  difference.is_deviation = b.is_mean
   return b.maximum_of == a and step { difference, b.cap, rule = "cap" } or difference
 end
 
@@ -181,7 +184,7 @@ function elementwise.multiply(a, b, masking)
   local product = step { a, b, rule = "multiply", p = masking }
   scale_terms(product, a, b)
   scale_terms(product, b, a)
-  product.q = product.terms
+  product.q = a == b and a.is_deviation and -1 or product.terms
   if a == b or (a.lowest >= 0 and b.lowest >= 0) then
     product.lowest = 0
   end
@@ -343,10 +346,16 @@ end
 ---@param has_kink? boolean the result steers a gradient
 ---@return opsh.Node
 function elementwise.jump(rule, a, b, has_kink)
-  local is_open = has_kink and (has_open_ties(a) or b and has_open_ties(b))
+  local state, is_open, site = nodes.state, has_kink and (has_open_ties(a) or b and has_open_ties(b)), nil
+  if is_open and OTHER_SIDE[rule] then
+    site, state.comparisons = (state.comparisons or 0) + 1, (state.comparisons or 0) + 1
+    rule, is_open = state.flips and state.flips[site] and OTHER_SIDE[rule] or rule, not state.flips
+  end
   local node = nodes.force(step { for_jump(a), b and for_jump(b), rule = rule, p = is_open and 1 or 0 })
   nodes.release_operands(node)
-  nodes.state.has_kinks = nodes.state.has_kinks or is_open and node.radius ~= nil
+  if is_open and node.radius then
+    state.has_kinks, state.tied = true, site and fields.merge(state.tied, { [site] = true }) or state.tied
+  end
   node.is_exact = not node.radius
   node.is_unscanned = node.is_exact
   return node

@@ -35,9 +35,11 @@ end
 ---@return opsh.Node
 function moves.reshape(x, shape)
   local old = x.shape
-  return moves.apply(x, "reshape", function(g)
+  local reshaped = moves.apply(x, "reshape", function(g)
     return moves.reshape(g, old)
   end, shape)
+  reshaped.is_mean, reshaped.sum_of = x.is_mean, x.sum_of
+  return reshaped
 end
 
 ---@param x opsh.Node

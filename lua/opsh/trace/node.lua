@@ -40,6 +40,9 @@ local nodes = {}
 ---@field exponential? { node: opsh.Node, of: opsh.Node, factor: number } it is a multiple of that exponential
 ---@field one_plus? opsh.Node it is 1 plus this exponential
 ---@field absorbed? number an exponential was added to a constant this large
+---@field is_mean? boolean
+---@field is_deviation? boolean a mean was subtracted from it
+---@field sum_of? { node: opsh.Node, axis: integer } an exponential
 ---@field maximum_of? opsh.Node
 ---@field cap? opsh.Node on the radius of the difference between that node's winner and this one
 
@@ -49,6 +52,9 @@ local nodes = {}
 ---@field is_taping? boolean
 ---@field is_gradient? boolean
 ---@field splits_ties? boolean a gradient takes the middle of each kink, and not all of it
+---@field flips? table<integer, boolean> if given, no comparison is left open; these take the other side of a tie
+---@field comparisons? integer how many have steered a gradient, which numbers them
+---@field tied? table<integer, boolean> those that were left open somewhere
 ---@field longest_sum? number the most terms of one reduction so far
 ---@field constants number[] the Lua numbers met so far
 ---@field constant_radii? number[] more radius for each of those

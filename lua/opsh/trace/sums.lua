@@ -48,7 +48,9 @@ local function sum_along(x, axis, extra)
   local function adjoint(g)
     return sums.broadcast_to(g, shape)
   end
-  return sums.describe(nodes.computed({ x, adjoint = adjoint }, value, radii), x, shape[axis + 1], magnitude)
+  local sum = nodes.computed({ x, adjoint = adjoint }, value, radii)
+  sum.sum_of = x.exponential and x.exponential.node == x and { node = x, axis = axis } or nil
+  return sums.describe(sum, x, shape[axis + 1], magnitude)
 end
 
 ---Applies a reduction along one axis to several, by first bringing them together.
@@ -107,7 +109,9 @@ local function mean_along(x, axis)
   local drift = count * math.min(count * nodes.state.precision.sum_unit / 2, MOST_RUNNING_DRIFT)
   local sum = sum_along(x, axis, count > 1 and RUNNING_DEVIATIONS * math.sqrt(count) + drift or 0)
   local divisor = nodes.new({ rule = "load", p = count, lowest = count }, {})
-  return elementwise.divide(sum, divisor)
+  local mean = elementwise.divide(sum, divisor)
+  mean.is_mean = true
+  return mean
 end
 
 ---@param x opsh.Node
