@@ -127,10 +127,20 @@ static bool all_between(const Real *in, int64_t count, Real low, Real high)
     return !outside;
 }
 
+/* The same from 0. Adding the distance from `high` to the sign bit carries any other magnitude into it. */
+static bool all_below(const Real *in, int64_t count, Real high)
+{
+    Words rest = (Words)vec_splat((Real)-0.0) - (Words)vec_splat(high), sums = {0};
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) sums |= (Words)vec_abs(vec_load(in + i)) + rest;
+    sums |= (Words)vec_abs(vec_load_first(in + i, count - i)) + rest;
+    return !any_lane((Bits)((Bits)sums < 0));
+}
+
 /* The vector functions leave the rare arguments to libm. */
 static bool redo_large_angles(double function(double), Real *out, const Real *in, int64_t count)
 {
-    if (all_between(in, count, 0, LARGEST_ANGLE)) return true;
+    if (all_below(in, count, LARGEST_ANGLE)) return true;
     for (int64_t i = 0; i < count; i++)
         if (magnitude(in[i]) >= LARGEST_ANGLE) out[i] = (Real)function(in[i]);
     return true;
@@ -148,8 +158,7 @@ static void block_of_powers(Real *out, const Real *x, const Real *y, int64_t cou
             power_from_log(vec_load_first(x + i, width), vec_load_first(y + i, width), logs[i / LANES]);
         vec_store_first(out + i, power, width);
     }
-    if (all_between(x, count, SMALLEST_NORMAL, INFINITY) && all_between(y, count, 0, LARGEST_EXPONENT))
-        return;
+    if (all_between(x, count, SMALLEST_NORMAL, INFINITY) && all_below(y, count, LARGEST_EXPONENT)) return;
     for (int64_t i = 0; i < count; i++)
         if (x[i] == 0 || !isfinite(x[i]) || !(magnitude(y[i]) < LARGEST_EXPONENT))
             out[i] = (Real)pow((double)x[i], y[i]);
