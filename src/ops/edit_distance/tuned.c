@@ -58,8 +58,10 @@ static bool settle_alone(Pair *pair, bool split)
 static int64_t affordable_edits(int64_t columns, bool among_many)
 {
     if (!among_many) return (int64_t)sqrt(2.0 * (double)columns * WAIT_CYCLES / CYCLES_PER_CELL);
-    double steps = (double)columns * STEP_CYCLES / (LANES * CYCLES_PER_CELL);
-    return (int64_t)(steps / BLOCK + sqrt(steps * (steps / (BLOCK * BLOCK) + 6)));
+    /* Solves edits^2 / 2 = sweep (3 + edits / BLOCK), where a sweep of one block is counted in cells. */
+    int lanes = LANES;
+    double sweep = (double)columns * STEP_CYCLES / lanes / CYCLES_PER_CELL;
+    return (int64_t)(sweep / BLOCK + sqrt(sweep * (sweep / (BLOCK * BLOCK) + 6)));
 }
 
 /* Whatever shortcuts a pair of more than a block allows. Among many, it can expect to share a vector. */
