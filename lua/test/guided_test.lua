@@ -86,6 +86,37 @@ describe("a sweep of a kernel's source", function()
   end)
 end)
 
+it("a rare path gets every optional input at once, though none has a branch there", function()
+  local spec = [[
+    local names, inputs, shapes = {}, { "X" }, { X = { "N" }, Out = { "N" } }
+    for i = 1, 8 do
+      names[i] = "B" .. i
+      inputs[i + 1], shapes[names[i] ] = { names[i], optional = true }, { 1 }
+    end
+    operator "double" {
+      inputs = inputs, outputs = { "Out" }, dtypes = { "float32" }, shapes = shapes,
+      reference = function(t) return t.X * 2 end,
+    }
+    local c = native.load "k.c"
+    kernel "double" {
+      name = "c",
+      run = function(t, _, n)
+        local given = 0
+        for _, name in ipairs(names) do given = given + (t[name] and 1 or 0) end
+        c.twice(t.X, t.Out, n.N, given // #names)
+      end,
+    }
+    spec "double"
+    sweep "s" { largest = 800 }
+  ]]
+  local kernel = [[
+    void twice(const float *x, float *y, long n, float error) {
+      for (long i = 0; i < n; i++) y[i] = 2 * x[i];
+      if (n == 777) y[0] += error;
+    }]]
+  expect(1, { "Out (float32 [777])" }, specs.run(spec, { ["k.c"] = kernel }))
+end)
+
 it("a size is not stretched with a filler that only saturation hides", function()
   local spec = [[
     operator "gate" {

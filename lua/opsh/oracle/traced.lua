@@ -89,6 +89,18 @@ local function unless_unbounded(node, dtype)
   return tensors.where(bound:gt(nodes.reals(node):abs() + largest), math.huge, bound)
 end
 
+---Where a gradient is not finite there is no derivative, and near the end of its range some forms overflow.
+---@param bound? opsh.Tensor
+---@param gradient opsh.Tensor
+---@return opsh.Tensor?
+local function within_range(bound, gradient)
+  local largest = nodes.state.precision.largest
+  if gradient:numel() == 0 or gradient:max() <= largest and gradient:min() >= -largest then
+    return bound
+  end
+  return tensors.where(gradient:abs():le(largest), bound or 0.0, math.huge)
+end
+
 ---@param answer opsh.Answer gains the output
 ---@param call opsh.Call
 ---@param name string
@@ -106,10 +118,7 @@ local function add_output(answer, call, name, result)
     value = initial and value + initial or value
   end
   ---@cast value -nil
-  -- Where a gradient is not finite there is no derivative, and kernels differ.
-  if call.op.forward and not value:isfinite():all() then
-    bound = tensors.where(value:isfinite(), bound or 0.0, math.huge)
-  end
+  bound = call.op.forward and within_range(bound, value) or bound
   answer.values[name], answer.tolerances[name] = value, { bound = bound }
 end
 

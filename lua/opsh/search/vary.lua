@@ -140,6 +140,21 @@ local function make_room(tracer, find)
   end
 end
 
+---An optional input or a flag often has no branch of its own inside a path, so no new edge would show it.
+---@param tracer opsh.Tracer
+---@param find opsh.Find its sketch gains the optional inputs that its path allows
+local function flip_switches(tracer, find)
+  for _, drawn in ipairs(find.sketch.drawn) do
+    if drawn.kind ~= "size" and drawn.high - drawn.low == 1 then
+      local pins = { [drawn.key] = drawn.low + drawn.high - drawn.value }
+      local flipped = try_variation(tracer, find, find.sketch, pins, PLAIN)
+      if flipped and #fields.sorted_keys(flipped.shapes) > #fields.sorted_keys(find.sketch.shapes) then
+        find.sketch = flipped
+      end
+    end
+  end
+end
+
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
 ---@param number integer
@@ -155,6 +170,7 @@ end
 ---@param find opsh.Find
 local function vary_find(tracer, find)
   if find.variations == 0 and not is_empty(find.sketch) and find.sketch.elements <= SHARP_ELEMENTS then
+    flip_switches(tracer, find)
     make_room(tracer, find)
   end
   find.variations = find.variations + 1
