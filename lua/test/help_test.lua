@@ -61,6 +61,34 @@ describe("help", function()
     end
   end)
 
+  it("says what a sweep draws", function()
+    local folder <close> = shell.folder()
+    local _, output = folder:opsh("help", "resize")
+    shell.holds(output, '"bilinear", "nearest"', "least sizes [0, 1, 1, 1]; may be empty")
+    _, output = folder:opsh("help", "conv2d")
+    shell.holds(output, "least sizes [1]; never empty; may be absent", "{1,1}, {1,2}, {2,2}, {3,1}\n")
+  end)
+
+  it("tries a generator without a kernel, and leaves the random numbers alone", function()
+    local folder <close> = shell.folder()
+    local code = [[
+operator "own" {
+  inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" }, shapes = { X = { "N" }, Out = { "N" } },
+  reference = function(t) return t.X end,
+  generate = function(g) return { X = %s } end,
+}
+seed(1) local first = randn { 2 } seed(1) help "own" assert(allclose(randn { 2 }, first))]]
+    for drawn, piece in pairs {
+      ["g:tensor({ 4 }, { min = 7, max = 7 })"] = "X = { 7.0, 7.0, 7.0, 7.0 }",
+      ["g:tensor { 2, 2 }"] = "nothing  X must have shape [N], got [2, 2]",
+      ["g:tensor { g:int(2, 1) }"] = "the generator of own failed",
+    } do
+      local status, output = folder:opsh("-e", code:format(drawn))
+      assert.equal(0, status, output)
+      shell.holds(output, piece)
+    end
+  end)
+
   it("describes the user's operators and kernels", function()
     local folder <close> = shell.folder()
     local _, output = folder:sh "opsh new norm && echo 'help(ops.norm) help \"mine\"' | opsh -i norm.lua --filter hand"

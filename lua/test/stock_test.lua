@@ -115,7 +115,7 @@ end)]],
       shell.holds(listed, "\n  " .. name .. " ")
     end
     shell.holds(select(2, folder:opsh("help", "rms_norm")), "[..., N]", "default 1e-06", "opsh new rms_norm")
-    shell.holds(select(2, folder:opsh("help", "sum")), "t:sum(", "Out = ops.sum(")
+    assert.matches("^Out = ops%.sum%(.*\nt:sum%(", (select(2, folder:opsh("help", "sum"))))
     assert.same(
       { 2, "opsh: unknown help topic 'sofmax'; did you mean 'softmax'?\n" },
       { folder:opsh("help", "sofmax") }

@@ -60,6 +60,9 @@ local function print_operator(op)
   section("Outputs", describe.slots(op, op.outputs))
   section("Attributes", describe.attrs(op.attrs))
   paragraph("Dtypes: ", describe.dtypes(op))
+  if op.rules and op.rules.generate and not op.folder then
+    section("Sweeps draw", require("opsh.help.drawn").describe(op))
+  end
   local kernels = {}
   for i, kernel in ipairs(registry.kernels(op)) do
     kernels[i] = { name = kernel.name, text = describe.kernel(op, kernel) }
@@ -288,11 +291,11 @@ function help.help(...)
     local subject = normalise((...))
     -- A name such as "sum" is both a method of tensors and a stock operator.
     local namesake = type(...) == "string" and subject == registry.ops[...] and entry_of((...))
-    if namesake then
-      print_entry(namesake, usage(namesake))
-      print()
-    end
     print_subject(subject)
+    if namesake then
+      print()
+      print_entry(namesake, usage(namesake))
+    end
   end
 end
 

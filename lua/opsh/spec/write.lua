@@ -38,6 +38,8 @@ local function literal(value)
   return #items > 0 and "{ " .. table.concat(items, ", ") .. " }" or "{}"
 end
 
+write.literal = literal
+
 ---@param leaf opsh.Tensor
 ---@return string
 function write.elements(leaf)

@@ -117,7 +117,7 @@ local attention = {
   help = "softmax(scale Q K^T + Mask) V. K and V may have fewer heads than Q. A wholly masked row gives 0.",
   inputs = {
     "Q",
-    { "K", help = "each of its heads serves a run of H / KVHeads heads of Q" },
+    { "K", help = "each of its heads serves H / KVHeads consecutive heads of Q" },
     "V",
     { "Mask", optional = true, help = "broadcasts to [B, H, L, S]; it has no gradient" },
   },

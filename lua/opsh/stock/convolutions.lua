@@ -150,7 +150,7 @@ end
 
 convolutions.conv1d = {
   help = "Convolution along one axis, without flipping the filters.",
-  inputs = { "X", { "Weight", help = "[O, C / groups, K]" }, { "Bias", optional = true } },
+  inputs = { "X", { "Weight", help = "GroupIn is C / groups" }, { "Bias", optional = true } },
   outputs = { "Out" },
   attrs = attributes(1),
   dtypes = common.FLOATS,
@@ -171,7 +171,7 @@ convolutions.conv1d = {
 
 convolutions.conv2d = {
   help = "Convolution along two axes, without flipping the filters.",
-  inputs = { "X", { "Weight", help = "[O, C / groups, KH, KW]" }, { "Bias", optional = true } },
+  inputs = { "X", { "Weight", help = "GroupIn is C / groups" }, { "Bias", optional = true } },
   outputs = { "Out" },
   attrs = attributes(2),
   dtypes = common.FLOATS,
@@ -282,7 +282,7 @@ transposed_attributes.output_padding = { type = "ints", default = { 0, 0 }, help
 
 convolutions.conv_transpose2d = {
   help = "The transpose of conv2d, which is its gradient with respect to X.",
-  inputs = { "X", { "Weight", help = "[C, O / groups, KH, KW]" }, { "Bias", optional = true } },
+  inputs = { "X", { "Weight", help = "GroupOut is O / groups" }, { "Bias", optional = true } },
   outputs = { "Out" },
   attrs = transposed_attributes,
   dtypes = common.FLOATS,

@@ -103,7 +103,7 @@ return {
     outputs = { "Out" },
     attrs = {
       before = { type = "ints", help = "a count for each axis; a negative one cuts, and sweeps draw none" },
-      after = { type = "ints", help = "likewise" },
+      after = { type = "ints", help = "a count for each axis, as for `before`" },
       value = { type = "float", default = 0 },
     },
     dtypes = common.NUMBERS,

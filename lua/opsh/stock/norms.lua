@@ -3,8 +3,8 @@
 local common = require "opsh.stock.common"
 
 local WEIGHT, BIAS = { "Weight", optional = true }, { "Bias", optional = true }
-local MEAN = { "Mean", optional = true, intermediate = true, help = "of each row" }
-local RSTD = { "Rstd", optional = true, intermediate = true, help = "of each row: what its elements are multiplied by" }
+local MEAN = { "Mean", optional = true, intermediate = true, help = "the mean of each row" }
+local RSTD = { "Rstd", optional = true, intermediate = true, help = "the factor that normalizes each row" }
 
 ---A NaN must fill its own row or group, and no other. Methods differ in what they make of an infinity.
 local VALUES = { special = { 0 / 0 } }

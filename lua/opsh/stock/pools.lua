@@ -17,7 +17,7 @@ local SIZES = {
 local DILATIONS = { { 1, 1 }, { 1, 1 }, { 1, 1 }, { 2, 2 }, { 1, 2 }, { 3, 1 } }
 local SHAPES = { X = { "N", "C", "H", "W" }, Out = { "N", "C", "OH", "OW" } }
 local ATTRS = {
-  size = { type = "ints", help = "of a window" },
+  size = { type = "ints", help = "the height and width of a window" },
   stride = { type = "ints", default = {}, help = "if empty, the same as size" },
   padding = { type = "ints", default = { 0, 0 }, help = "at most half of size" },
   ceil_mode = { type = "bool", default = false, choices = { false, true }, help = "keep a last, partial window" },
@@ -147,7 +147,7 @@ pools.max_pool2d = {
 }
 
 pools.avg_pool2d = {
-  help = "The mean of each window. What hangs over the padding's end in ceil mode is never counted.",
+  help = "The mean of each window. In ceil mode, the part of a window beyond the padding is never counted.",
   inputs = { "X" },
   outputs = { "Out" },
   attrs = fields.merge(ATTRS, { count_include_pad = { type = "bool", default = true, choices = { true, false } } }),

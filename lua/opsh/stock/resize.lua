@@ -123,12 +123,17 @@ local function generate(g)
 end
 
 local resize = {
-  help = "Images resized, as by PyTorch's interpolate. A nearest index that rounding could tip may go either way.",
+  help = "Images resized, as by PyTorch's interpolate. Where rounding decides the nearest pixel, either one is right.",
   inputs = { "X" },
   outputs = { "Out" },
   attrs = {
     size = { type = "ints", help = "the result's height and width" },
-    mode = { type = "string", default = "nearest", choices = { "nearest", "bilinear" } },
+    mode = {
+      type = "string",
+      default = "nearest",
+      choices = { "nearest", "bilinear" },
+      help = '"nearest" or "bilinear"',
+    },
     align_corners = { type = "bool", default = false, help = "bilinear only: the corner pixels keep their centres" },
   },
   dtypes = common.FLOATS,
