@@ -264,6 +264,19 @@ describe("a reference that takes exponentials as they stand", function()
     end)
   end
 
+  it("excuses none along the first axis, whose sums need not keep it", function()
+    local formula, case = "return x:exp() / x:exp():sum(0)", on("forward", LARGE .. ":transpose()")
+    local reference = "local x = t.X; " .. formula
+    expect(1, { "elements differ" }, check { reference = reference, case = case })
+    expect(0, {}, check { reference = reference, kernel = "local x = t.X - t.X:max(0); " .. formula, case = case })
+  end)
+
+  it("is no softmax where a row is divided by another row's sum", function()
+    local reference = "return t.X:exp() / t.X:exp():sum(-1):reshape { 1, 2 }"
+    local case = on("forward", 'tensor({ { 50, 49 }, { 60, 58 } }, "float32")')
+    expect(0, {}, check { reference = reference, case = case })
+  end)
+
   it("still has its gradient", function()
     local softmax = "local y = x:exp() / x:exp():sum(-1, true); "
     local parts = { reference = "local x = t.X; " .. softmax .. "return y", kernel = SHIFT .. softmax .. "return y" }

@@ -33,11 +33,23 @@ local function shifted(sum)
   return powers, moves.reshape(sums.sum(powers, axis, true), sum.shape), shift
 end
 
+---@param sum opsh.Node of exponentials, perhaps reshaped
+---@return boolean whether broadcasting pairs each term with the sum that holds it
+local function lines_up(sum)
+  local shape = sum.sum_of.node.shape
+  for position, size in ipairs(shape) do
+    if (sum.shape[position - #shape + #sum.shape] or 1) ~= (position == sum.sum_of.axis + 1 and 1 or size) then
+      return false
+    end
+  end
+  return true
+end
+
 ---@param a opsh.Node
 ---@param b opsh.Node
 ---@return opsh.Node
 function softmax.divide(a, b)
-  local is_softmax = b.sum_of and a.exponential and a.exponential.node == a and #a.shape == #b.shape
+  local is_softmax = b.sum_of and a.exponential and a.exponential.node == a and lines_up(b)
   if not (is_softmax and a.exponential.of == b.sum_of.node.exponential.of and is_extreme(b)) then
     return elementwise.divide(a, b)
   end
