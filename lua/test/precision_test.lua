@@ -123,6 +123,16 @@ describe("the bound of a sum", function()
     )
   end)
 
+  it("is not proven by a later rotation of its terms, once the kernel has got one wrong", function()
+    local function wrong_if_first_is(first)
+      local kernel = ("%s * (math.abs(X:get(0) - %s) < 0.01 and 0 or 1)"):format(SUM.reference, first)
+      local case = on("{ 0.3, 0.7, 0.9 }", "{ 0.7, -0.3, 1e-9 }")
+      return check { shapes = SUM.shapes, reference = SUM.reference, kernel = kernel, case = case }
+    end
+    expect(3, { "zeros" }, wrong_if_first_is(0.7))
+    expect(0, {}, wrong_if_first_is(0.9))
+  end)
+
   it("leaves out a lean to one side: a sweep finds 1e-5 that each case would pass", function()
     local chain = "local y = X; for _ = 1, 12 do y = y * Y / Y + 0.001 * y - 0.001 * y end; return y"
     local reference = ("(function() %s end)()"):format(chain)

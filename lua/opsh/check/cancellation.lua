@@ -17,7 +17,7 @@ local MOST_SHIFTS = 3
 
 ---@param inputs opsh.Values
 ---@param shift integer
----@return opsh.Values with the first floating input that is long enough rotated
+---@return opsh.Values? with the first floating input that is long enough rotated; nil if there is none
 local function rotated(inputs, shift)
   for _, name in ipairs(fields.sorted_keys(inputs)) do
     local input = inputs[name]
@@ -27,7 +27,6 @@ local function rotated(inputs, shift)
       return fields.merge(inputs, { [name] = moved:reshape(input:shape()) })
     end
   end
-  return inputs
 end
 
 ---@param own table<string, opsh.Expectation> of the rotated call
@@ -51,10 +50,11 @@ end
 function cancellation.add_evidence(kernel, call, oracle, verdict)
   for shift = 1, MOST_SHIFTS do
     local names = verdicts.unproven(verdict)
-    if #names == 0 then
+    local inputs = names[1] and rotated(adapt.as_written(call), shift)
+    if not inputs then
       return
     end
-    local ok, other = pcall(adapt.plan, kernel, call.op, rotated(adapt.as_written(call), shift), call.attrs)
+    local ok, other = pcall(adapt.plan, kernel, call.op, inputs, call.attrs)
     local own = ok and other and oracles.consult(other, kernel)
     if own and not own.raised then
       ---@cast other -nil
