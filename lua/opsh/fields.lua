@@ -138,6 +138,16 @@ function fields.check(given, class, what, place)
   end
 end
 
+---@param words string
+---@return table<string, boolean>
+function fields.set_of(words)
+  local set = {}
+  for word in words:gmatch "%S+" do
+    set[word] = true
+  end
+  return set
+end
+
 fields.merge = require("opsh.core.tables").merge
 
 return fields

@@ -73,6 +73,13 @@ function values.is_float(leaf)
   return values.DTYPES[leaf:dtype()].kind == "float"
 end
 
+---@param leaf opsh.Tensor floating, and not empty
+---@return number
+function values.largest_finite_magnitude(leaf)
+  local size = math.max(leaf:max(), -leaf:min())
+  return size < math.huge and size or core.where(leaf:isfinite(), leaf:abs(), 0):max()
+end
+
 ---A copy, in float64 if it is floating.
 ---@param leaf opsh.Tensor
 ---@return opsh.Tensor

@@ -12,6 +12,15 @@ void module_add(CModule *module)
     c_modules = module;
 }
 
+void module_define_class(lua_State *L, const char *name, const luaL_Reg *methods)
+{
+    luaL_newmetatable(L, name);
+    luaL_setfuncs(L, methods, 0);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    lua_pop(L, 1);
+}
+
 /* Pushes the module's loader, if there is one. */
 static int push_loader(lua_State *L, const char *name)
 {

@@ -20,6 +20,9 @@ void module_add(CModule *module);
         module_add(&module);                                       \
     }
 
+/* Registers the metatable `name`, which holds both the methods and the metamethods. */
+void module_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
+
 /* Puts opsh's modules ahead of any file of the same name. */
 void module_install_searcher(lua_State *L);
 

@@ -41,10 +41,10 @@ typedef struct {
 
 /* Folds runs [begin, end) of the outer * inner, or else all of them on all threads. False for want of memory.
  */
-typedef bool SomeFolder(const Fold *fold, int64_t begin, int64_t end, FoldSummary *summary);
-typedef bool Folder(const Fold *fold, FoldSummary *summary);
-DECLARE_TUNED(SomeFolder, fold_some);
-DECLARE_TUNED(Folder, fold_all);
+typedef bool RangeReducer(const Fold *fold, int64_t begin, int64_t end, FoldSummary *summary);
+typedef bool Reducer(const Fold *fold, FoldSummary *summary);
+DECLARE_TUNED(RangeReducer, fold_some);
+DECLARE_TUNED(Reducer, fold_all);
 
 /* The radii of sums whose terms have been added up already. Each array has an element for each sum; with no
  * `counts`, each sum has `count` terms. `out` may be `magnitudes`. */

@@ -29,7 +29,6 @@
 #endif
 
 #define VECTOR_OF(type) type __attribute__((vector_size(VECTOR_BYTES)))
-#define LANES_OF(type) (VECTOR_BYTES / (int)sizeof(type))
 
 typedef VECTOR_OF(uint8_t) VecU8;
 typedef VECTOR_OF(uint16_t) VecU16;

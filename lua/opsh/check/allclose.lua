@@ -18,7 +18,7 @@ local function default_tolerance(actual, expected)
   local tolerance = { rtol = rtol }
   local is_comparable = rtol and actual:dtype() == expected:dtype() and actual:numel() == expected:numel()
   if is_comparable and require("opsh.core.check").tally(actual, expected, tolerance) > 0 then
-    tolerance.zero_atol = rtol * tensors.where(expected:isfinite(), expected:abs(), 0):max()
+    tolerance.zero_atol = rtol * values.largest_finite_magnitude(expected)
   end
   return tolerance
 end

@@ -18,15 +18,6 @@ local generated = {}
 ---@field skips_forward? boolean only the gradient is judged
 ---@field proven? table<string, boolean>
 
----The kernel's gradient, if a sweep is to check one: it must have been declared.
----@param op opsh.Operator
----@param kernel opsh.Kernel
----@return opsh.Kernel?
-function generated.gradient_kernel(op, kernel)
-  local gradient_op = registry.gradient(op)
-  return gradient_op and registry.kernel(gradient_op, kernel.name)
-end
-
 ---One gradient may be exactly 0 throughout, but a sweep in which all are has shown nothing.
 ---@param verdict opsh.Verdict a pass of the gradient; gains evidence under the name of them all
 ---@param op opsh.Operator
@@ -47,7 +38,7 @@ end
 function generated.check(kernel, call, settings)
   local oracle = oracles.consult(call, kernel)
   local is_float = values.DTYPES[call.dtype or "bool"].kind == "float"
-  local is_wanted = settings.has_gradient and is_float and generated.gradient_kernel(call.op, kernel)
+  local is_wanted = settings.has_gradient and is_float and registry.declared_gradient_kernel(call.op, kernel)
   local verdict = verdicts.passed()
   if oracle.raised or not (settings.skips_forward and is_wanted) then
     local options = { tolerance = settings.tolerance, is_brief = settings.is_brief, is_generated = true }

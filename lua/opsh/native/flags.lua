@@ -1,5 +1,6 @@
 -- A user's `cflags`, sorted into what each step of a build takes.
 
+local fields = require "opsh.fields"
 local file = require "opsh.file"
 local lfs = require "opsh.core.lfs"
 local shell = require "opsh.shell"
@@ -9,22 +10,14 @@ local flags = {}
 local LANGUAGES = { c = "c", C = "c++", cc = "c++", cpp = "c++", CPP = "c++", cxx = "c++" }
 local MOST_RESPONSE_FILES = 100
 
----@param words string
----@return table<string, boolean>
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch "%S+" do
-    set[word] = true
-  end
-  return set
-end
-
-local TAKES_A_WORD = set_of [[-include -imacros -include-pch -isystem -iquote -idirafter -I -D -U -L -T -specs -Xlinker
+local TAKES_A_WORD =
+  fields.set_of [[-include -imacros -include-pch -isystem -iquote -idirafter -I -D -U -L -T -specs -Xlinker
   -Xclang -Xassembler -Xpreprocessor -mllvm]]
 -- These choose what the compiler writes, or drop the debug information. Both are opsh's to decide.
-local DROPPED = set_of [[-M -MM -MD -MMD -MP -MG -c -S -E -P -dM -save-temps -s -g0 -g1 -ggdb0 -ggdb1 -gsplit-dwarf
+local DROPPED =
+  fields.set_of [[-M -MM -MD -MMD -MP -MG -c -S -E -P -dM -save-temps -s -g0 -g1 -ggdb0 -ggdb1 -gsplit-dwarf
   -gline-tables-only -Wl,-s -Wl,-S -Wl,--strip-all -Wl,--strip-debug]]
-local DROPPED_WITH_A_WORD = set_of "-MF -MT -MQ -MJ -o"
+local DROPPED_WITH_A_WORD = fields.set_of "-MF -MT -MQ -MJ -o"
 
 ---@param path string
 ---@return "c"|"c++"|nil

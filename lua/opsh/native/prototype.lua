@@ -3,27 +3,20 @@
 -- Between any two of ( , ) at most one word is a type and one a name. The name is taken out, and the other words are
 -- taken for macros of that header, such as an export marker, and dropped.
 
+local fields = require "opsh.fields"
+
 local prototype = {}
 
 local MOST_BYTES = 1 << 14
 
----@param words string
----@return table<string, boolean>
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch "%S+" do
-    set[word] = true
-  end
-  return set
-end
-
-local DROPPED = set_of [[volatile restrict __restrict __restrict__ register extern static inline __inline __inline__
+local DROPPED =
+  fields.set_of [[volatile restrict __restrict __restrict__ register extern static inline __inline __inline__
   _Nonnull _Nullable _Noreturn __extension__]]
-local KEYWORDS = set_of "void char short int long float double signed unsigned _Complex __int128"
-local TAGS = set_of "struct union enum"
+local KEYWORDS = fields.set_of "void char short int long float double signed unsigned _Complex __int128"
+local TAGS = fields.set_of "struct union enum"
 local SYNONYMS = { complex = "_Complex", __complex__ = "_Complex", __const = "const" }
-local ATTRIBUTES = set_of "__attribute__ __declspec __nonnull __asm__"
-local HALVES = set_of "_Float16 __fp16 float16_t half __bf16 bfloat16_t bfloat16"
+local ATTRIBUTES = fields.set_of "__attribute__ __declspec __nonnull __asm__"
+local HALVES = fields.set_of "_Float16 __fp16 float16_t half __bf16 bfloat16_t bfloat16"
 
 -- stylua: ignore
 local STANDARD = {

@@ -196,14 +196,22 @@ function registry.judged_outputs(op)
   return gradient and table.move(fields.names(gradient.outputs), 1, #gradient.outputs, #names + 1, names) or names
 end
 
----The kernel of the gradient operator that belongs to a forward kernel.
+---The kernel of the gradient operator that has a forward kernel's name. A sweep checks no other.
+---@param op opsh.Operator
+---@param kernel opsh.Kernel
+---@return opsh.Kernel?
+function registry.declared_gradient_kernel(op, kernel)
+  local gradient = registry.gradient(op)
+  return gradient and registry.kernel(gradient, kernel.name)
+end
+
+---The same, or else the forward kernel itself where an operator is its own gradient.
 ---@param op opsh.Operator
 ---@param kernel opsh.Kernel
 ---@return opsh.Kernel?
 function registry.gradient_kernel(op, kernel)
-  local gradient = registry.gradient(op)
-  local declared = gradient and registry.kernel(gradient, kernel.name)
-  if gradient and not declared and op:get_rules().as_gradient then
+  local declared = registry.declared_gradient_kernel(op, kernel)
+  if not declared and registry.gradient(op) and op:get_rules().as_gradient then
     return op:get_rules().as_gradient(kernel)
   end
   return declared

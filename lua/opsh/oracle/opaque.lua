@@ -238,11 +238,9 @@ end
 function Sampler:reach_of_settings(kernel, precision)
   local reach = {}
   self:raise_to(reach, self.expected)
-  for name, value in pairs(self.call.attrs) do
-    if math.type(value) == "float" and tensors.rounded(tensors.full({}, value), "float32"):get() ~= value then
-      local attrs = fields.merge(self.call.attrs, { [name] = value * (1 - precision.term) })
-      self:raise_to(reach, self:outputs_at(self.inputs, attrs))
-    end
+  for _, name in ipairs(precisions.inexact_attrs(self.call.attrs)) do
+    local attrs = fields.merge(self.call.attrs, { [name] = self.call.attrs[name] * (1 - precision.term) })
+    self:raise_to(reach, self:outputs_at(self.inputs, attrs))
   end
   for _, lean in ipairs(kernel.rounds and { 1, -1 } or {}) do
     self:raise_to(reach, self:outputs_at(rounds.plain(self.call.inputs, kernel, lean)))
@@ -256,7 +254,7 @@ local function magnitudes(inputs)
   local found = {}
   for _, input in pairs(inputs) do
     if values.is_float(input) and input:numel() > 0 then
-      table.insert(found, tensors.where(input:isfinite(), input:abs(), 0):max())
+      table.insert(found, values.largest_finite_magnitude(input))
     end
   end
   return found

@@ -1,6 +1,7 @@
 -- What a sound kernel may lose in each step. Every bound is made of these constants; docs/verdicts.md has the formulas.
 
 local fields = require "opsh.fields"
+local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 
 local precisions = {}
@@ -137,6 +138,24 @@ function precisions.group_outputs(call, kernel)
     table.insert(groups[dtype], name)
   end
   return groups
+end
+
+---@param value any
+---@return boolean whether it is a number that float32 rounds
+function precisions.is_inexact(value)
+  return math.type(value) == "float"
+    and value == value
+    and tensors.rounded(tensors.full({}, value), "float32"):get() ~= value
+end
+
+---@param attrs opsh.Attrs
+---@return string[] names of those that a kernel may hold rounded
+function precisions.inexact_attrs(attrs)
+  local names = {}
+  for _, name in ipairs(fields.sorted_keys(attrs)) do
+    names[#names + 1] = precisions.is_inexact(attrs[name]) and name or nil
+  end
+  return names
 end
 
 return precisions

@@ -129,19 +129,13 @@ end
 ---@param state opsh.TraceState of a first trace
 ---@return number[]? radii for each of its constants; nil if none needs more than its own rounding
 local function find_constant_radii(call, kernel, state)
-  local precision, inexact, is_attribute, radii = state.precision, {}, {}, nil
-  local function is_rounded(number)
-    return math.type(number) == "float" and tensors.rounded(tensors.full({}, number), "float32"):get() ~= number
-  end
-  for _, name in ipairs(fields.sorted_keys(call.attrs)) do
-    if is_rounded(call.attrs[name]) and call.attrs[name] == call.attrs[name] then
-      table.insert(inexact, name)
-      is_attribute[call.attrs[name]] = true
-    end
+  local precision, inexact, is_attribute, radii = state.precision, precisions.inexact_attrs(call.attrs), {}, nil
+  for _, name in ipairs(inexact) do
+    is_attribute[call.attrs[name]] = true
   end
   local has_derived = false
   for _, number in ipairs(inexact[1] and state.constants or {}) do
-    has_derived = has_derived or not is_attribute[number] and is_rounded(number)
+    has_derived = has_derived or not is_attribute[number] and precisions.is_inexact(number)
   end
   for _, name in ipairs(has_derived and inexact or {}) do
     local moved, attrs = { precision = precision }, call.op:with_defaults(call.attrs)
@@ -232,8 +226,7 @@ function traced.is_extreme_for_gradient(call, kernel)
     ^ (1 / precisions.GRADIENT_POWER)
   for _, input in pairs(call.inputs) do
     if values.is_float(input) and input:numel() > 0 then
-      local size = math.max(input:max(), -input:min())
-      size = size < math.huge and size or tensors.where(input:isfinite(), input:abs(), 0):max()
+      local size = values.largest_finite_magnitude(input)
       if size > most or size > 0 and size < 1 / most then
         return true
       end

@@ -110,7 +110,7 @@ function cut.plainer(leaf, may_replace)
   if values.is_float(leaf) then
     wide = tensors.where(wide:isnan(), 0 / 0, wide)
     table.insert(candidates, tensors.where(wide:isfinite(), wide:sign() + 0.0, wide))
-    local is_modest = tensors.where(wide:isfinite(), wide, 0):abs():max() < 1e4
+    local is_modest = values.largest_finite_magnitude(wide) < 1e4
     for _, factor in ipairs(is_modest and { 1, 10, 1000 } or {}) do
       -- A zero might be outside the domain, as for a divisor.
       local rounded = (wide * factor):round() / factor + 0.0

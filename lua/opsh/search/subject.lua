@@ -40,9 +40,9 @@ function Subject.new(case, kernel, is_thorough)
   subject.against = given.against and registry.kernel(op, given.against)
   subject.attrs, subject.sizes, subject.largest = given.attrs or {}, given.sizes or {}, given.largest
   subject.tolerance, subject.seed, subject.effort = case.tolerance, case.seed, is_thorough and THOROUGH_EFFORT or 1
-  subject.gradient_kernel = generated.gradient_kernel(op, kernel)
+  subject.gradient_kernel = registry.declared_gradient_kernel(op, kernel)
   local is_skipped = subject.gradient_kernel and subject.gradient_kernel.skip
-  if is_skipped or subject.against and not generated.gradient_kernel(op, subject.against) then
+  if is_skipped or subject.against and not registry.declared_gradient_kernel(op, subject.against) then
     subject.gradient_kernel = nil
   end
   subject.has_gradient = subject.gradient_kernel ~= nil

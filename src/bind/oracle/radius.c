@@ -1,4 +1,5 @@
 /* opsh.core.radius: values with radii. The nodes that it reads are those of lua/opsh/trace/node.lua. */
+#include "bind/field.h"
 #include "bind/module.h"
 #include "bind/value.h"
 #include "oracle/grid.h"
@@ -11,14 +12,6 @@ static const char *const RULE_NAMES[RULE_COUNT + 1] = {
     "maximum", "minimum", "where",    "widen",    "cap",        "certain", "sign",      "floor",  "ceil",
     "round",   "trunc",   "share",    "less",     "less_equal", "equal",   "not_equal", "isnan",  "isfinite",
 };
-
-static double number_field(lua_State *L, int table, const char *name, double fallback)
-{
-    lua_getfield(L, table, name);
-    double value = luaL_optnumber(L, -1, fallback);
-    lua_pop(L, 1);
-    return value;
-}
 
 static Rounding check_rounding(lua_State *L, int index)
 {
@@ -158,38 +151,17 @@ static int multiply(lua_State *L)
     return 4;
 }
 
-static const Tensor *check_reals(lua_State *L, int index, int64_t count)
-{
-    const Tensor *tensor = check_tensor(L, index);
-    if (tensor->dtype != DTYPE_FLOAT64 || tensor->numel != count)
-        raise_message(L, "expected %lld float64 elements", (long long)count);
-    return tensor;
-}
-
-/* Leaves the field on the stack. */
-static const Tensor *reals_field(lua_State *L, const char *name, int64_t count)
-{
-    return lua_getfield(L, 2, name) == LUA_TNIL ? NULL : check_reals(L, -1, count);
-}
-
-static const double *data_of(const Tensor *tensor)
-{
-    return tensor ? tensor->data : NULL;
-}
-
 static int of_totals(lua_State *L)
 {
     Rounding rounding = check_rounding(L, 3);
     luaL_checktype(L, 2, LUA_TTABLE);
-    const Tensor *sums = check_reals(L, 1, check_tensor(L, 1)->numel);
-    Totals totals = {&rounding, sums->data, .radii = data_of(reals_field(L, "radii", sums->numel)),
-                     .counts = data_of(reals_field(L, "counts", sums->numel)),
+    int64_t count = check_tensor(L, 1)->numel;
+    Totals totals = {&rounding, check_reals(L, 1, count), .radii = optional_reals_field(L, 2, "radii", count),
+                     .counts = optional_reals_field(L, 2, "counts", count),
                      .count = number_field(L, 2, "count", 1)};
-    lua_getfield(L, 2, "magnitudes");
-    const Tensor *magnitudes = check_reals(L, -1, sums->numel);
-    luaL_argcheck(L, !magnitudes->read_only, 2, "the magnitudes are read-only");
-    totals.magnitudes = totals.out = magnitudes->data;
-    CHOOSE_TUNED(bound_totals)(&totals, sums->numel);
+    totals.magnitudes = totals.out = reals_field(L, 2, "magnitudes", count);
+    luaL_argcheck(L, !check_tensor(L, -1)->read_only, 2, "the magnitudes are read-only");
+    CHOOSE_TUNED(bound_totals)(&totals, count);
     return 1;
 }
 

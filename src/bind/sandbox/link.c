@@ -214,10 +214,7 @@ static int open_link(lua_State *L)
         {"address", link_address},
         {NULL, NULL},
     };
-    luaL_newmetatable(L, LINK);
-    luaL_setfuncs(L, methods, 0);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -2, "__index");
+    module_define_class(L, LINK, methods);
     luaL_newlib(L, functions);
     return 1;
 }

@@ -391,10 +391,7 @@ static int open_process(lua_State *L)
         {"id", process_id},
         {NULL, NULL},
     };
-    luaL_newmetatable(L, WORKER);
-    luaL_setfuncs(L, methods, 0);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -2, "__index");
+    module_define_class(L, WORKER, methods);
     luaL_newlib(L, functions);
     return 1;
 }

@@ -1,5 +1,6 @@
 /* opsh.core.check: the work per element behind verdicts. */
 #include "base/bulk.h"
+#include "bind/field.h"
 #include "bind/module.h"
 #include "bind/value.h"
 #include "verdict/compare.h"
@@ -10,35 +11,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-static double number_field(lua_State *L, int table, const char *name)
-{
-    lua_getfield(L, table, name);
-    double value = luaL_optnumber(L, -1, 0);
-    lua_pop(L, 1);
-    return value;
-}
-
-static double *check_reals(lua_State *L, int index, int64_t count)
-{
-    const Tensor *tensor = check_tensor(L, index);
-    if (tensor->dtype != DTYPE_FLOAT64 || tensor->numel != count)
-        raise_message(L, "expected %lld float64 elements, got %s %s", (long long)count,
-                      dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
-    return tensor->data;
-}
-
-/* Leaves the field on the stack, which keeps it alive. */
-static double *reals_field(lua_State *L, int table, const char *name, int64_t count)
-{
-    lua_getfield(L, table, name);
-    return check_reals(L, -1, count);
-}
-
-static double *optional_reals_field(lua_State *L, int table, const char *name, int64_t count)
-{
-    return lua_getfield(L, table, name) == LUA_TNIL ? NULL : check_reals(L, -1, count);
-}
-
 static Comparison read_comparison(lua_State *L)
 {
     static const char *const rules[] = {"bits", "exact", "within", NULL};
@@ -47,10 +19,10 @@ static Comparison read_comparison(lua_State *L)
     lua_getfield(L, 3, "rule");
     comparison.rule = (MatchRule)luaL_checkoption(L, -1, "within", rules);
     comparison.bound = optional_reals_field(L, 3, "bound", comparison.got->numel);
-    comparison.rtol = number_field(L, 3, "rtol");
-    comparison.atol = number_field(L, 3, "atol");
-    comparison.ulps = number_field(L, 3, "ulps");
-    comparison.zero_atol = number_field(L, 3, "zero_atol");
+    comparison.rtol = number_field(L, 3, "rtol", 0);
+    comparison.atol = number_field(L, 3, "atol", 0);
+    comparison.ulps = number_field(L, 3, "ulps", 0);
+    comparison.zero_atol = number_field(L, 3, "zero_atol", 0);
     bool may_mix = comparison.rule == MATCH_WITHIN && dtype_is_float(comparison.got->dtype);
     if (comparison.got->numel != comparison.expected->numel ||
         (comparison.got->dtype != comparison.expected->dtype && !may_mix))
@@ -154,8 +126,8 @@ static Probe read_model(lua_State *L, int model)
     probe.base = check_reals(L, -1, probe.count);
     probe.bound = reals_field(L, model, "bound", probe.count);
     probe.noise = reals_field(L, model, "noise", probe.count);
-    probe.rounding = number_field(L, model, "rounding");
-    probe.sum_unit = number_field(L, model, "sum_unit");
+    probe.rounding = number_field(L, model, "rounding", 0);
+    probe.sum_unit = number_field(L, model, "sum_unit", 0);
     return probe;
 }
 
@@ -190,8 +162,8 @@ static int check_screen(lua_State *L)
 {
     luaL_checktype(L, 2, LUA_TTABLE);
     Screening screening = {.shared = read_model(L, 1),
-                           .largest_weight = number_field(L, 2, "largest_weight")};
-    screening.shared.scale = number_field(L, 2, "scale");
+                           .largest_weight = number_field(L, 2, "largest_weight", 0)};
+    screening.shared.scale = number_field(L, 2, "scale", 0);
     lua_getfield(L, 2, "steps");
     int64_t elements = screening.elements = check_tensor(L, -1)->numel, outputs = screening.shared.count;
     if (elements > INT32_MAX || outputs > INT32_MAX / 4) raise_message(L, "too large to screen");

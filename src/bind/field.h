@@ -1,0 +1,13 @@
+/* The numbers and float64 tensors in a table of arguments. */
+#pragma once
+
+#include "bind/value.h"
+
+double number_field(lua_State *L, int table, const char *name, double fallback);
+
+/* The elements of the tensor at `index`, which must be `count` of float64. */
+double *check_reals(lua_State *L, int index, int64_t count);
+
+/* Both leave the field on the stack, which keeps it alive. The second gives NULL for nil. */
+double *reals_field(lua_State *L, int table, const char *name, int64_t count);
+double *optional_reals_field(lua_State *L, int table, const char *name, int64_t count);
