@@ -77,6 +77,12 @@ describe("an operator with `shapes`", function()
 end)
 
 describe("a kernel's domain", function()
+  it("gets a size above 0 even if `largest` is below its `multiple`", function()
+    local fields, allowed = "sizes = { K = { multiple = 32 } },", "math.max(n.K, n.M, n.N) <= 32"
+    expect(0, { "1 passed" }, sweep(LINEAR, fields, allowed, false, "largest = 4"))
+    expect(1, { "differ from the reference" }, sweep(LINEAR, fields, allowed, "n.K > 0", "largest = 4"))
+  end)
+
   local NARROW = [[shapes = { X = { 3, "C" }, Shift = false }, sizes = { C = { multiple = 4, min = 8 } },
     attrs = { groups = 3, step = { 2, 1 }, gain = 0.25 }, values = { X = { min = -2, max = 7, special = false } },]]
   local INSIDE = [[t.X:size(0) == 3 and n.C % 12 == 0 and not t.Shift and a.groups == 3 and a.step[1] == 2

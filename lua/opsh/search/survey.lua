@@ -179,8 +179,22 @@ local function study_size(space, range)
     space.sums_products = true
   end
   local reach = range.likely and not fields.index_of(range.likely, false) and range.low + SHORT_REACH or math.huge
-  local most = math.floor(math.min(range.high, space.largest or math.huge, reach))
-  range.high = math.max(range.low, most // range.step * range.step)
+  -- A size that could only be 0 would leave the kernel's loop over it untried.
+  local limit = math.max(math.min(space.largest or math.huge, reach), range.step)
+  range.high = math.max(range.low, math.floor(math.min(range.high, limit)) // range.step * range.step)
+end
+
+---@param space opsh.Space with a `largest`
+---@param found opsh.Survey with a usual case
+---@return number the longest axis to allow: `largest`, or what the least case needs
+local function find_longest(space, found)
+  local longest_axis, pins = require("opsh.search.agenda").longest_axis, {}
+  for _, range in ipairs(found.sizes) do
+    pins[range.key] = range.step > space.largest and range.high or nil
+  end
+  local least = steer.grant(space, { seed = "least", scale = "least", pins = pins })
+  local usual = next(pins) and least or assert(found.usual)
+  return math.max(space.largest, math.min(longest_axis(usual, space.op), longest_axis(least or usual, space.op)))
 end
 
 ---Also tells the space what it found, for its fresh draws and its costs.
@@ -207,12 +221,7 @@ function survey.take(space)
     table.insert(is_wide and found.sizes or found.choices, range)
   end
   space.ranges, space.sums_products = by_key, space.sums_products or next(space.domains[1].formats) ~= nil
-  if space.largest and found.usual then
-    local least = steer.grant(space, { seed = "least", scale = "least" })
-    local longest_axis = require("opsh.search.agenda").longest_axis
-    local needed = math.min(longest_axis(found.usual, space.op), least and longest_axis(least, space.op) or math.huge)
-    space.longest = math.max(space.largest, needed)
-  end
+  space.longest = space.largest and found.usual and find_longest(space, found)
   return found
 end
 
