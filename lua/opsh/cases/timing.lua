@@ -96,6 +96,35 @@ local function find_baseline(contest)
   end
 end
 
+---@param measured opsh.Measurement
+---@param verdict opsh.Verdict that reports it
+---@return opsh.Verdict
+local function report_unsteady(measured, verdict)
+  local summary = "inconclusive: the rounds disagree, from %s to %s a call, so no baseline was stored\n"
+    .. "Accept it on a quiet machine, or time the kernel `against` another."
+  local duration = require("opsh.report.text").duration
+  local unsteady = verdicts.inconclusive(summary, duration(measured.seconds.low), duration(measured.seconds.high))
+  unsteady.timing, unsteady.note = verdict.timing, verdict.note
+  return unsteady
+end
+
+---@param contest opsh.Contest
+---@param measured opsh.Measurement
+---@return table
+local function baseline_of(contest, measured)
+  local unit = contest.unit
+  return {
+    id = unit.case.id,
+    kernel = unit.kernel.name,
+    machine = machine.current(),
+    inputs = fingerprint.of(contest.call),
+    seconds = measured.seconds.median,
+    spread = measured.spread,
+    calibration = measured.loads,
+    file = unit.case.spec,
+  }
+end
+
 ---Stores a new baseline, unless the old one still describes the kernel.
 ---@param contest opsh.Contest
 ---@return opsh.Verdict
@@ -118,25 +147,11 @@ local function accept(contest)
   end
   local verdict = report(contest, measured)
   if not judge.is_steady(measured, contest.limit) then
-    local summary = "inconclusive: the rounds disagree, from %s to %s a call, so no baseline was stored\n"
-      .. "Accept it on a quiet machine, or time the kernel `against` another."
-    local duration = require("opsh.report.text").duration
-    local unsteady = verdicts.inconclusive(summary, duration(measured.seconds.low), duration(measured.seconds.high))
-    unsteady.timing, unsteady.note = verdict.timing, verdict.note
-    return unsteady
+    return report_unsteady(measured, verdict)
   end
   local change = old and (" (%.2fx the old one)"):format(measured.seconds.median / old.seconds) or ""
   verdict.note = ("%s, baseline %s%s"):format(verdict.note, unit.stored and "replaced" or "accepted", change)
-  verdict.baseline = {
-    id = unit.case.id,
-    kernel = unit.kernel.name,
-    machine = machine.current(),
-    inputs = fingerprint.of(contest.call),
-    seconds = measured.seconds.median,
-    spread = measured.spread,
-    calibration = measured.loads,
-    file = unit.case.spec,
-  }
+  verdict.baseline = baseline_of(contest, measured)
   return verdict
 end
 

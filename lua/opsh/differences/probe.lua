@@ -4,6 +4,7 @@
 -- until truncation and roundoff are both small. Invariant: a sound kernel's slope lies within a probe's allowances.
 
 local check = require "opsh.core.check"
+local lines = require "opsh.differences.lines"
 local tensors = require "opsh.core.tensor"
 
 local probes = {}
@@ -22,12 +23,6 @@ local probes = {}
 ---@field vary? function runs it at many points at once
 ---@field evaluate_with_bound? false|fun(): opsh.Tensor?, opsh.Tensor? only if `bound` stands for the gradient's own too
 ---@field far? { outputs: opsh.Tensor, bound: opsh.Tensor } some way off along the input that is being probed
-
----@class opsh.Line
----@field move fun(offset: number) puts the inputs that far along the line
----@field scale number the size of what moves
----@field typical number the size of its neighbours
----@field is_dense boolean
 
 ---@class opsh.Probe
 ---@field line opsh.Line
@@ -66,8 +61,6 @@ local FLAT_LENGTHS = 8
 local STEADY_FACTOR, STEADY_SHARE = 256, 0.01
 ---An output has nothing to do with an element if it stays put when that moves this many scales.
 local FAR_SCALES = 4
----Elements smaller than this take their neighbours' scale.
-local LEAST_SCALE = 2 ^ -1000
 
 ---A power of two adds to a float without rounding.
 ---@param size number
@@ -238,7 +231,7 @@ end
 function probes.look_afar(model, input)
   if model.evaluate_with_bound then
     local origin = input:copy()
-    input:assign(origin + origin:abs():maximum(probes.typical_size(origin)) / 2)
+    input:assign(origin + origin:abs():maximum(lines.typical_size(origin)) / 2)
     local ok, outputs, bound = pcall(model.evaluate_with_bound)
     input:assign(origin)
     model.far = ok and outputs and { outputs = outputs, bound = bound } or nil
@@ -346,62 +339,6 @@ function probes.has_two_slopes(model, line)
     total = total + fine
   end
   return total > 0 and model.bound:isfinite():all()
-end
-
----@param input opsh.Tensor float64; the model reads it
----@return number
-function probes.typical_size(input)
-  local size = input:numel() > 0 and input:abs():mean() or 0
-  return size > 0 and size < math.huge and size or 1
-end
-
----@param input opsh.Tensor flat
----@param index integer
----@param typical number
----@return opsh.Line
-function probes.element_line(input, index, typical)
-  local value = input:get(index)
-  local function move(offset)
-    input:set(index, offset == 0 and value or value + offset)
-  end
-  local size = math.abs(value)
-  return {
-    move = move,
-    scale = size > LEAST_SCALE and size < math.huge and size or typical,
-    typical = typical,
-    is_dense = false,
-  }
-end
-
----A direction that moves each element in proportion to its size, so that none leaves its domain.
----@param input opsh.Tensor flat
----@param signs opsh.Tensor of size about 1
----@param typical number
----@return opsh.Tensor
-function probes.direction(input, signs, typical)
-  local direction = tensors.where(input:isfinite(), tensors.where(input:eq(0), typical, input:abs()), 0) * signs
-  -- With few bits, a step along it is exact.
-  local short = tensors.rounded(direction, "bfloat16"):to "float64"
-  return tensors.where((short - direction):abs():le(direction:abs() / 100), short, direction)
-end
-
----A direction that moves equal elements alike, and zeros not at all. Along it, maxima and the like have no kinks.
----@param input opsh.Tensor flat
----@return opsh.Tensor
-function probes.tied_direction(input)
-  local direction = tensors.where(input:isfinite(), check.jitter(input, 1, 0) - input, 0)
-  return probes.direction(direction, tensors.where(input:eq(0), 0, direction:sign()), 1)
-end
-
----@param input opsh.Tensor flat
----@param direction opsh.Tensor
----@return opsh.Line
-function probes.dense_line(input, direction)
-  local origin = input:copy()
-  local function move(offset)
-    input:assign(offset == 0 and origin or origin + direction * offset)
-  end
-  return { move = move, scale = 1, typical = 1, is_dense = true }
 end
 
 return probes

@@ -2,6 +2,7 @@
 -- taken again one by one, with a step for each, and that gives the report.
 
 local check = require "opsh.core.check"
+local lines = require "opsh.differences.lines"
 local probes = require "opsh.differences.probe"
 local tensors = require "opsh.core.tensor"
 
@@ -40,7 +41,7 @@ function screen.judge(context, claim, wide)
   if input:numel() * context.model.base:numel() > MOST_ENTRIES or context.rtol then
     return nil
   end
-  local typical = probes.typical_size(input)
+  local typical = lines.typical_size(input)
   local sizes = 2 ^ (input:abs():maximum(typical):log() / math.log(2)):floor()
   for _, step in ipairs(STEPS) do
     local steps, call = sizes * step, wide.call

@@ -2,6 +2,7 @@
 
 local check = require "opsh.core.check"
 local compare = require "opsh.verdict.compare"
+local lines = require "opsh.differences.lines"
 local probes = require "opsh.differences.probe"
 local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
@@ -126,9 +127,9 @@ end
 ---@return opsh.Comparison[]
 local function judge_elements(context, claim, indices)
   local input, claimed = claim.input:reshape(-1), claim.gradient:reshape(-1)
-  local typical, comparisons, by_element, confirmed = probes.typical_size(input), {}, {}, 0
+  local typical, comparisons, by_element, confirmed = lines.typical_size(input), {}, {}, 0
   for i, index in ipairs(indices) do
-    local probe = probes.measure(context.model, probes.element_line(input, index, typical))
+    local probe = probes.measure(context.model, lines.along_element(input, index, typical))
     local comparison =
       { probe = probe, index = index, claimed = claimed:get(index), allowance = claim.allowance:get(index) }
     if not weigh(context, comparison) and confirmed < MOST_CONFIRMED and not weigh_confirmed(context, comparison) then
@@ -149,7 +150,7 @@ local function try_direction(context, claim, direction, is_tied)
   local terms = tensors.where(direction:eq(0), 0, claim.gradient:reshape(-1):to "float64" * direction)
   local allowances = tensors.where(direction:eq(0), 0, claim.allowance * direction:abs())
   local comparison = {
-    probe = probes.measure(context.model, probes.dense_line(claim.input:reshape(-1), direction)),
+    probe = probes.measure(context.model, lines.along_direction(claim.input:reshape(-1), direction)),
     claimed = terms:sum(),
     allowance = allowances:sum() + 2 * context.model.rounding * math.sqrt((terms * terms):sum()),
   }
@@ -190,7 +191,7 @@ local function judge_directions(context, claim, indices, comparisons)
   local is_finite = claim.gradient:reshape(-1):isfinite()
   for _ = 1, context.effort.directions do
     local signs = tensors.where(is_finite, slopes.signed_random(context.random, { input:numel() }) / 2, 0)
-    local direction = probes.direction(input, signs, probes.typical_size(input))
+    local direction = lines.direction(input, signs, lines.typical_size(input))
     local comparison, agrees = try_direction(context, claim, direction)
     if not agrees then
       local culprit = find_culprit(context, claim, direction)
@@ -226,7 +227,7 @@ local function judge_ties(context, claim, comparisons)
   if not (has_kink and claim.gradient:isfinite():all()) then
     return nil
   end
-  local comparison, agrees = try_direction(context, claim, probes.tied_direction(claim.input:reshape(-1)), true)
+  local comparison, agrees = try_direction(context, claim, lines.tied_direction(claim.input:reshape(-1)), true)
   comparisons[#comparisons + 1] = comparison
   local summary = "%s (%s) is wrong at tied elements: moved together, they change the outputs at a rate of %.6g,\n"
     .. "but their gradients add up to %.6g"

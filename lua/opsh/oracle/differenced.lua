@@ -1,6 +1,7 @@
 -- The provider for the gradient of an opaque reference: central differences at every element of every input.
 
 local errors = require "opsh.op.errors"
+local lines = require "opsh.differences.lines"
 local models = require "opsh.oracle.model"
 local oracles = require "opsh.oracle"
 local probes = require "opsh.differences.probe"
@@ -37,10 +38,10 @@ end
 ---@return opsh.Tensor bound
 local function differentiate(model, input, weights)
   local flat, largest_weight = input:reshape(-1), weights:numel() > 0 and weights:abs():max() or 0
-  local gradient, bound, typical = tensors.zeros(flat:numel()), tensors.zeros(flat:numel()), probes.typical_size(flat)
+  local gradient, bound, typical = tensors.zeros(flat:numel()), tensors.zeros(flat:numel()), lines.typical_size(flat)
   probes.look_afar(model, flat)
   for index = 0, flat:numel() - 1 do
-    local probe = probes.measure(model, probes.element_line(flat, index, typical))
+    local probe = probes.measure(model, lines.along_element(flat, index, typical))
     probes.confirm(model, probe)
     local sum, allowed = probes.weigh(probe, weights, largest_weight)
     gradient:set(index, sum)

@@ -62,6 +62,13 @@ local function progress_line(progress, total)
   return line:sub(1, PROGRESS_COLUMNS)
 end
 
+---@param outcome opsh.Outcome
+---@return boolean
+local function is_notable(outcome)
+  local has_text = outcome.note or outcome.printed
+  return has_text and true or outcome.status ~= "passed" and outcome.status ~= "skipped"
+end
+
 ---@param is_verbose? boolean list every case
 ---@return opsh.Reporter
 function console.new(is_verbose)
@@ -84,13 +91,8 @@ function console.new(is_verbose)
   end
   function reporter.result(result)
     for _, outcome in ipairs(result.outcomes) do
-      local label = LABELS[outcome.status]
-      if
-        is_verbose
-        or outcome.note
-        or outcome.printed
-        or (outcome.status ~= "passed" and outcome.status ~= "skipped")
-      then
+      if is_verbose or is_notable(outcome) then
+        local label = LABELS[outcome.status]
         write(
           describe(result, outcome, has_colour and ("\27[%sm%s\27[0m"):format(COLOURS[outcome.status], label) or label)
         )

@@ -10,6 +10,7 @@ local moves = require "opsh.trace.moves"
 local nodes = require "opsh.trace.node"
 local operands = require "opsh.trace.operands"
 local order = require "opsh.trace.order"
+local products = require "opsh.trace.products"
 local softmax = require "opsh.trace.softmax"
 local sums = require "opsh.trace.sums"
 local tensors = require "opsh.core.tensor"
@@ -164,7 +165,7 @@ local function promoted(...)
 end
 
 function HANDLERS.matmul(_, _, a, b)
-  return present(convert(sums.matmul(node_of(a), node_of(b)), promoted(a, b)))
+  return present(convert(products.matmul(node_of(a), node_of(b)), promoted(a, b)))
 end
 
 for name, method in pairs { index_add = "take", scatter_add = "gather" } do
