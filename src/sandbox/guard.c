@@ -8,7 +8,7 @@
 
 /* A guard is wide enough to stop an access that is off by a whole row. It takes address space only. */
 static const size_t GUARD_BYTES = (size_t)8 << 20;
-enum { MARGIN_BYTES = 256, MOST_SKEW = 8 };
+enum { MARGIN_BYTES = 256, MOST_SKEW = 8, HUGE_ARENA_BYTES = 4 << 20 };
 
 GuardedBuffer guarded_buffers[MAX_GUARDED];
 int guarded_count;
@@ -24,6 +24,8 @@ bool arena_map(Arena *arena, size_t capacity)
     char *mapping = mmap(NULL, capacity + 2 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) return false;
     *arena = (Arena){mapping + GUARD_BYTES, capacity};
+    /* A small buffer would pay for zeroing a whole huge page. */
+    if (capacity >= HUGE_ARENA_BYTES) madvise(arena->start, capacity, MADV_HUGEPAGE);
     return mprotect(arena->start, capacity, PROT_READ | PROT_WRITE) == 0;
 }
 

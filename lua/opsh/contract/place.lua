@@ -140,7 +140,8 @@ local function place_slot(slots, layout, name, put, value, flag)
   local strides, alignment, overread =
     layout.strides and layout.strides[name], slots.alignments[name], slots.overreads[name]
   if tensors.is_tensor(value) then
-    return present(name, put(name, value, flag, alignment, overread, strides), strides, value)
+    local memory = put(name, value, flag, alignment, overread, strides)
+    return strides and present(name, memory, strides, value) or memory
   end
   return values.map(value, function(leaf, index)
     return put(("%s[%d]"):format(name, index), leaf, flag, alignment, overread)

@@ -20,7 +20,9 @@ local IS_PRODUCT = { multiply = true, divide = true, negate = true }
 ---@param b integer[]
 ---@return integer[]
 local function broadcast(a, b)
-  if #a < #b then
+  if a == b then
+    return a
+  elseif #a < #b then
     a, b = b, a
   end
   local shape, offset = a, #a - #b
@@ -58,35 +60,48 @@ local function evaluate_factors(node)
   end
 end
 
----@param node table with its rule, parameters and operands
+---@param node opsh.Node
+---@param operand opsh.Node
+local function wait_for(node, operand)
+  if node.varies and not operand.varies then
+    note_amplified(operand)
+  end
+  if operand.steps > MOST_STEPS then
+    evaluate_factors(operand)
+  end
+  -- One that is broadcast would be computed again for each repeat.
+  if operand.steps > 0 and (operand.steps > MOST_STEPS or operand.numel < node.numel) then
+    nodes.force(operand)
+  end
+  node.steps = node.steps + operand.steps
+end
+
+---@param rule string
+---@param a opsh.Node
+---@param b? opsh.Node
+---@param c? opsh.Node
 ---@return opsh.Node
-local function step(node)
-  local shape = node[1].shape
-  for i = 2, #node do
-    shape = broadcast(shape, node[i].shape)
+local function step(rule, a, b, c)
+  local shape = b and broadcast(a.shape, b.shape) or a.shape
+  local node = nodes.waiting(rule, c and broadcast(shape, c.shape) or shape, a, b, c)
+  for i = 1, #node do
+    wait_for(node, node[i])
   end
-  nodes.new(node, shape)
-  node.steps = 1
-  for _, operand in ipairs(node) do
-    if node.varies and not operand.varies then
-      note_amplified(operand)
-    end
-    if operand.steps > MOST_STEPS then
-      evaluate_factors(operand)
-    end
-    -- One that is broadcast would be computed again for each repeat.
-    if operand.steps > 0 and (operand.steps > MOST_STEPS or operand.numel < node.numel) then
-      nodes.force(operand)
-    end
-    node.steps = node.steps + operand.steps
-  end
+  return node
+end
+
+---@param node opsh.Node
+---@param lowest number
+---@return opsh.Node node
+local function at_least(node, lowest)
+  node.lowest = lowest
   return node
 end
 
 ---@param x opsh.Node
 ---@return opsh.Node x as a step that jumps sees it
 local function for_jump(x)
-  return x.is_exact and (x.radius or x.steps > 0) and step { x, rule = "certain" } or x
+  return x.is_exact and (x.radius or x.steps > 0) and step("certain", x) or x
 end
 
 ---@param x opsh.Node
@@ -94,7 +109,9 @@ end
 ---@param absolute number
 ---@return opsh.Node x with more radius
 function elementwise.widen(x, relative, absolute)
-  return step { x, rule = "widen", p = relative, q = absolute }
+  local wider = step("widen", x)
+  wider.p, wider.q = relative, absolute
+  return wider
 end
 
 ---@param x opsh.Node
@@ -122,7 +139,7 @@ end
 ---@param b opsh.Node
 ---@return opsh.Node
 local function join(rule, a, b)
-  local sum, precision = step { a, b, rule = rule }, nodes.state.precision
+  local sum, precision = step(rule, a, b), nodes.state.precision
   local terms_a, terms_b = terms_in(a, sum), terms_in(b, sum)
   sum.p = precision.arithmetic + (terms_b - 1) * precision.sum_unit
   sum.q = precision.arithmetic + (terms_a - 1) * precision.sum_unit
@@ -153,7 +170,7 @@ end
 function elementwise.subtract(a, b)
   local difference = join("subtract", a, b)
   difference.is_deviation = b.is_mean
-  return b.maximum_of == a and step { difference, b.cap, rule = "cap" } or difference
+  return b.maximum_of == a and step("cap", difference, b.cap) or difference
 end
 
 ---@param x opsh.Node
@@ -181,7 +198,8 @@ end
 ---@param masking? integer see RULE_MULTIPLY
 ---@return opsh.Node
 function elementwise.multiply(a, b, masking)
-  local product = step { a, b, rule = "multiply", p = masking }
+  local product = step("multiply", a, b)
+  product.p = masking
   scale_terms(product, a, b)
   scale_terms(product, b, a)
   product.q = a == b and a.is_deviation and -1 or product.terms
@@ -200,7 +218,7 @@ end
 ---@param x opsh.Node
 ---@return opsh.Node
 function elementwise.negate(x)
-  local negated = nodes.pick_from(step { x, rule = "negate" }, { x })
+  local negated = nodes.pick_from(step("negate", x), { x })
   negated.lowest = -math.huge
   return negated
 end
@@ -212,9 +230,9 @@ end
 local function over_one_plus(a, exponential)
   local exponent = exponential.exponential.of
   if a == exponential then
-    return step { exponent, rule = "logistic", lowest = 0 }
+    return at_least(step("logistic", exponent), 0)
   end
-  local logistic = step { elementwise.negate(exponent), rule = "logistic", lowest = 0 }
+  local logistic = at_least(step("logistic", elementwise.negate(exponent)), 0)
   return a.constant == 1 and logistic or elementwise.multiply(a, logistic)
 end
 
@@ -227,7 +245,8 @@ function elementwise.divide(a, b, masking)
     return over_one_plus(a, b.one_plus)
   end
   local has_sure_sign = b.lowest >= 0 or b.input or b.constant
-  local quotient = step { a, b, rule = "divide", p = masking or has_sure_sign and 0 or -1, q = b.lowest }
+  local quotient = step("divide", a, b)
+  quotient.p, quotient.q = masking or has_sure_sign and 0 or -1, b.lowest
   scale_terms(quotient, a, b)
   if a.lowest >= 0 and b.lowest >= 0 then
     quotient.lowest = 0
@@ -255,7 +274,8 @@ end
 ---@param x opsh.Node
 ---@return opsh.Node
 function elementwise.apply(rule, x)
-  local result = step { x, rule = rule, q = x.lowest }
+  local result = step(rule, x)
+  result.q = x.lowest
   if rule == "exp" then
     result.lowest, result.exponential = 0, { node = result, of = x, factor = 1 }
   elseif rule == "sqrt" then
@@ -289,7 +309,7 @@ function elementwise.power(a, b)
   local size = b.constant and math.abs(b.constant)
   local whole = size and size >= 1 and size <= MOST_MULTIPLIED and math.tointeger(size)
   if not (whole or size == 0.5) then
-    return step { a, for_jump(b), rule = "power", lowest = a.lowest >= 0 and 0 or nil }
+    return at_least(step("power", a, for_jump(b)), a.lowest >= 0 and 0 or -math.huge)
   end
   local power = whole and whole_power(a, whole) or elementwise.apply("sqrt", a)
   return b.constant > 0 and power or elementwise.divide(nodes.constant(1), power)
@@ -298,7 +318,7 @@ end
 ---@param x opsh.Node
 ---@return opsh.Node
 function elementwise.abs(x)
-  local size = nodes.pick_from(step { x, rule = "abs" }, { x })
+  local size = nodes.pick_from(step("abs", x), { x })
   size.lowest, size.terms = math.max(x.lowest, 0), 1
   return size
 end
@@ -308,7 +328,7 @@ end
 ---@param b opsh.Node
 ---@return opsh.Node
 function elementwise.extreme(rule, a, b)
-  local extreme = nodes.pick_from(step { a, b, rule = rule }, { a, b })
+  local extreme = nodes.pick_from(step(rule, a, b), { a, b })
   extreme.terms = 1
   if rule == "maximum" then
     extreme.lowest = math.max(a.lowest, b.lowest)
@@ -321,7 +341,7 @@ end
 ---@param b opsh.Node
 ---@return opsh.Node
 function elementwise.where(mask, a, b)
-  local chosen = nodes.pick_from(step { mask, a, b, rule = "where" }, { a, b })
+  local chosen = nodes.pick_from(step("where", mask, a, b), { a, b })
   if nodes.uncertainty(mask) then
     chosen.is_exact, chosen.quantum = nil, nil
   end
@@ -351,7 +371,9 @@ function elementwise.jump(rule, a, b, has_kink)
     site, state.comparisons = (state.comparisons or 0) + 1, (state.comparisons or 0) + 1
     rule, is_open = state.flips and state.flips[site] and OTHER_SIDE[rule] or rule, not state.flips
   end
-  local node = nodes.force(step { for_jump(a), b and for_jump(b), rule = rule, p = is_open and 1 or 0 })
+  local node = step(rule, for_jump(a), b and for_jump(b))
+  node.p = is_open and 1 or 0
+  nodes.force(node)
   nodes.release_operands(node)
   if is_open and node.radius then
     state.has_kinks, state.tied = true, site and fields.merge(state.tied, { [site] = true }) or state.tied

@@ -87,7 +87,7 @@ end
 
 ---@param shape integer[]
 ---@return integer
-function nodes.count(shape)
+local function count_elements(shape)
   local count = 1
   for axis = 1, #shape do
     count = count * shape[axis]
@@ -95,18 +95,22 @@ function nodes.count(shape)
   return count
 end
 
----Completes a node that lists its operands.
----@param node table
+---One step on these operands, or a constant. All fields are given at once, since a table that grows is slow.
+---@param rule string
 ---@param shape integer[]
+---@param a? opsh.Node
+---@param b? opsh.Node
+---@param c? opsh.Node
 ---@return opsh.Node
-function nodes.new(node, shape)
-  node.shape, node.numel, node.dtype = shape, nodes.count(shape), node.dtype or "float64"
-  node.steps, node.terms, node.lowest = node.steps or 0, node.terms or 1, node.lowest or -math.huge
-  for _, operand in ipairs(node) do
-    node.varies, node.is_guessed = node.varies or operand.varies, node.is_guessed or operand.is_guessed
-  end
-  node.is_taped = node.varies and nodes.state.is_taping
-  return node
+function nodes.waiting(rule, shape, a, b, c)
+  local varies = a and a.varies or b and b.varies or c and c.varies
+  -- stylua: ignore
+  return {
+    a, b, c, rule = rule, p = 0, q = 0, shape = shape, numel = a and a.shape == shape and a.numel or count_elements(shape),
+    dtype = "float64", steps = a and 1 or 0, terms = 1, lowest = -math.huge, varies = varies,
+    is_guessed = a and a.is_guessed or b and b.is_guessed or c and c.is_guessed,
+    is_taped = varies and nodes.state.is_taping,
+  }
 end
 
 ---@param node opsh.Node one that has its value
@@ -124,7 +128,12 @@ end
 ---@return opsh.Node
 function nodes.computed(node, value, radii)
   node.value, node.radius = value, radii
-  nodes.new(node, value:shape())
+  node.shape, node.numel, node.dtype = value:shape(), value:numel(), node.dtype or "float64"
+  node.steps, node.terms, node.lowest = 0, node.terms or 1, node.lowest or -math.huge
+  for i = 1, #node do
+    node.varies, node.is_guessed = node.varies or node[i].varies, node.is_guessed or node[i].is_guessed
+  end
+  node.is_taped = node.varies and nodes.state.is_taping
   nodes.charge(node.numel)
   if not node.is_taped then
     nodes.release_operands(node)
@@ -268,7 +277,8 @@ end
 ---@return opsh.Node
 function nodes.constant(number, more_radius)
   local precision, size = nodes.state.precision, math.abs(number + 0.0)
-  local node = nodes.new({ rule = "load", p = number, q = more_radius or 0, constant = number }, {})
+  local node = nodes.waiting("load", {})
+  node.p, node.q, node.constant = number, more_radius or 0, number
   if node.q > 0 then
     node.constant = nil
   elseif size == 0 or not (size < math.huge) then

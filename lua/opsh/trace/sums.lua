@@ -104,7 +104,8 @@ local function mean_along(x, axis)
   local count = x.shape[axis + 1]
   local drift = count * math.min(count * nodes.state.precision.sum_unit / 2, MOST_RUNNING_DRIFT)
   local sum = sum_along(x, axis, count > 1 and RUNNING_DEVIATIONS * math.sqrt(count) + drift or 0)
-  local divisor = nodes.new({ rule = "load", p = count, lowest = count }, {})
+  local divisor = nodes.waiting("load", {})
+  divisor.p, divisor.lowest = count, count
   local mean = elementwise.divide(sum, divisor)
   mean.is_mean = true
   return mean

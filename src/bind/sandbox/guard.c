@@ -18,6 +18,8 @@ static const char anchors_key = 0;
 /* Likewise, of a table with weak keys: the alignment of each scratch tensor made outside a guarded call. */
 static const char alignments_key = 0;
 enum { MOST_LENT = 64, POISONED_STACK_BYTES = 1 << 15, MOST_OVERREAD = 1 << 20 };
+/* From this size, protecting an input is quicker than comparing it afterwards. */
+enum { PROTECTED_BYTES = 1 << 20 };
 enum { NAN_POISON = 0xff, WIDEST_SCALAR = 8 };
 
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_SCRATCH, ROLE_LENT_CONST, ROLE_LENT } Role;
@@ -184,7 +186,9 @@ static int guard_input(lua_State *L)
     Storage storage = check_storage(L, ROLE_INPUT, &strides);
     int number = guarded_count;
     push_slot(L, &storage, to_tensor(L, 2))->read_only = true;
-    if (guarded_count > number && lua_toboolean(L, 3) && !guard_protect(&guarded_buffers[number], true))
+    if (guarded_count == number) return 1;
+    GuardedBuffer *buffer = &guarded_buffers[number];
+    if ((lua_toboolean(L, 3) || buffer->bytes >= PROTECTED_BYTES) && !guard_protect(buffer, true))
         raise_message(L, "not enough memory to write-protect an input");
     return 1;
 }
@@ -337,7 +341,7 @@ static int guard_begin(lua_State *L)
 static const char *find_change(int number)
 {
     const GuardedBuffer *buffer = &guarded_buffers[number];
-    if (call.roles[number] != ROLE_INPUT) return NULL;
+    if (call.roles[number] != ROLE_INPUT || buffer->is_protected) return NULL;
     if (buffer->is_strided)
         return strides_find_change(&buffer->strides, buffer->data, call.originals[number]);
     const char *original = call.originals[number]->data;
@@ -355,12 +359,12 @@ static int guard_finish(lua_State *L)
     for (int i = guarded_count - 1; i >= 0; i--) {
         GuardedBuffer *buffer = &guarded_buffers[i];
         guard_watch_padding(buffer, false);
+        const char *damage = find_change(i);
+        if (!damage) damage = guard_find_damage(buffer);
         if (!guard_protect(buffer, false)) { /* the next call must map another arena */
             lua_pushnil(L);
             lua_rawseti(L, -2, arena_place(i, call.roles[i]));
         }
-        const char *damage = find_change(i);
-        if (!damage) damage = guard_find_damage(buffer);
         if (damage) guard_describe(buffer, damage, "wrote", fault, sizeof fault);
         lua_pushnil(L);
         lua_rawseti(L, -2, -(i + 1));
