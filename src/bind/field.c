@@ -27,3 +27,21 @@ double *optional_reals_field(lua_State *L, int table, const char *name, int64_t 
 {
     return lua_getfield(L, table, name) == LUA_TNIL ? NULL : check_reals(L, -1, count);
 }
+
+void set_integer_field(lua_State *L, const char *name, lua_Integer value)
+{
+    lua_pushinteger(L, value);
+    lua_setfield(L, -2, name);
+}
+
+void set_number_field(lua_State *L, const char *name, double value)
+{
+    lua_pushnumber(L, value);
+    lua_setfield(L, -2, name);
+}
+
+void set_boolean_field(lua_State *L, const char *name, bool value)
+{
+    lua_pushboolean(L, value);
+    lua_setfield(L, -2, name);
+}

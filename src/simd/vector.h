@@ -34,7 +34,6 @@ typedef VECTOR_OF(uint8_t) VecU8;
 typedef VECTOR_OF(uint16_t) VecU16;
 typedef VECTOR_OF(uint32_t) VecU32;
 typedef VECTOR_OF(uint64_t) VecU64;
-typedef VECTOR_OF(int8_t) VecI8;
 typedef VECTOR_OF(int16_t) VecI16;
 typedef VECTOR_OF(int32_t) VecI32;
 typedef VECTOR_OF(int64_t) VecI64;

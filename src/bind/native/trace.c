@@ -1,6 +1,7 @@
 /* opsh.core.trace: records of what traced code did, in memory that outlives a forked process. */
 #include "native/trace.h"
 
+#include "bind/field.h"
 #include "bind/module.h"
 #include "bind/native/loader.h"
 #include "bind/value.h"
@@ -63,18 +64,6 @@ static void push_edges(lua_State *L, const Trace *trace)
     }
 }
 
-static void set_integer(lua_State *L, const char *name, int64_t value)
-{
-    lua_pushinteger(L, value);
-    lua_setfield(L, -2, name);
-}
-
-static void set_boolean(lua_State *L, const char *name, bool value)
-{
-    lua_pushboolean(L, value);
-    lua_setfield(L, -2, name);
-}
-
 static void push_comparisons(lua_State *L, const Trace *trace)
 {
     lua_newtable(L);
@@ -84,15 +73,15 @@ static void push_comparisons(lua_State *L, const Trace *trace)
         const Comparison *entry = &trace->comparisons[slot];
         if (!site || !entry->sides) continue;
         lua_createtable(L, 0, 9);
-        set_integer(L, "site", (int64_t)(key >> 32 << 32 | site));
-        set_integer(L, "constant", entry->constant);
-        set_integer(L, "operand", entry->operand);
-        set_integer(L, "nearest", entry->nearest);
-        set_integer(L, "bits", entry->bits);
-        set_boolean(L, "is_constant", entry->is_constant);
-        set_boolean(L, "below", entry->sides & SIDE_BELOW);
-        set_boolean(L, "equal", entry->sides & SIDE_EQUAL);
-        set_boolean(L, "above", entry->sides & SIDE_ABOVE);
+        set_integer_field(L, "site", (int64_t)(key >> 32 << 32 | site));
+        set_integer_field(L, "constant", entry->constant);
+        set_integer_field(L, "operand", entry->operand);
+        set_integer_field(L, "nearest", entry->nearest);
+        set_integer_field(L, "bits", entry->bits);
+        set_boolean_field(L, "is_constant", entry->is_constant);
+        set_boolean_field(L, "below", entry->sides & SIDE_BELOW);
+        set_boolean_field(L, "equal", entry->sides & SIDE_EQUAL);
+        set_boolean_field(L, "above", entry->sides & SIDE_ABOVE);
         lua_rawseti(L, -2, ++count);
     }
 }

@@ -1,6 +1,7 @@
 /* opsh.core.process: workers, from the parent's side and from their own. */
 #include "base/clock.h"
 #include "base/common.h"
+#include "bind/field.h"
 #include "bind/module.h"
 #include "bind/value.h"
 #include "sandbox/forking.h"
@@ -168,12 +169,6 @@ static void set_text(lua_State *L, const char *field, const char *text, size_t c
     lua_setfield(L, -2, field);
 }
 
-static void set_integer(lua_State *L, const char *field, lua_Integer value)
-{
-    lua_pushinteger(L, value);
-    lua_setfield(L, -2, field);
-}
-
 /* A wild write may have hit the page, so nothing in it is trusted to be in range. */
 static void set_frames(lua_State *L, const Watch *page)
 {
@@ -183,7 +178,7 @@ static void set_frames(lua_State *L, const Watch *page)
         lua_newtable(L);
         set_text(L, "module", frame->module, sizeof frame->module);
         set_text(L, "symbol", frame->symbol, sizeof frame->symbol);
-        set_integer(L, "offset", (lua_Integer)frame->offset);
+        set_integer_field(L, "offset", (lua_Integer)frame->offset);
         lua_rawseti(L, -2, i + 1);
     }
     lua_setfield(L, -2, "frames");
@@ -201,14 +196,14 @@ static int worker_ending(lua_State *L)
         lua_pushfstring(L, "SIG%s (%s)", name ? name : "RT", strsignal(WTERMSIG(worker->wait_status)));
         lua_setfield(L, -2, "signal");
     } else {
-        set_integer(L, "status", WEXITSTATUS(worker->wait_status));
+        set_integer_field(L, "status", WEXITSTATUS(worker->wait_status));
     }
     set_text(L, "stopped", stop_names[worker->stopped], 8);
     set_text(L, "activity", page->activity, sizeof page->activity);
     set_text(L, "native_function", page->native_function, sizeof page->native_function);
     set_text(L, "access", page->access, sizeof page->access);
-    if (page->has_address) set_integer(L, "address", (lua_Integer)page->address);
-    set_integer(L, "progress", page->progress);
+    if (page->has_address) set_integer_field(L, "address", (lua_Integer)page->address);
+    set_integer_field(L, "progress", page->progress);
     set_frames(L, page);
     push_output(L, worker->output);
     lua_setfield(L, -2, "printed");

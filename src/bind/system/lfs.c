@@ -1,5 +1,6 @@
 /* opsh.core.lfs: the few calls on folders and names that Lua lacks. They answer as LuaFileSystem's do, which
  * few systems let a program link to. */
+#include "bind/field.h"
 #include "bind/module.h"
 #include "bind/system/file.h"
 
@@ -24,12 +25,6 @@ static const char *kind_of(mode_t mode)
     }
 }
 
-static void set_integer(lua_State *L, const char *field, lua_Integer value)
-{
-    lua_pushinteger(L, value);
-    lua_setfield(L, -2, field);
-}
-
 static int push_attributes(lua_State *L, int look(const char *, struct stat *))
 {
     const char *path = check_path(L, 1), *field = luaL_optstring(L, 2, NULL);
@@ -38,11 +33,11 @@ static int push_attributes(lua_State *L, int look(const char *, struct stat *))
     lua_createtable(L, 0, 6);
     lua_pushstring(L, kind_of(about.st_mode));
     lua_setfield(L, -2, "mode");
-    set_integer(L, "dev", (lua_Integer)about.st_dev);
-    set_integer(L, "ino", (lua_Integer)about.st_ino);
-    set_integer(L, "size", about.st_size);
-    set_integer(L, "modification", about.st_mtime);
-    set_integer(L, "change", about.st_ctime);
+    set_integer_field(L, "dev", (lua_Integer)about.st_dev);
+    set_integer_field(L, "ino", (lua_Integer)about.st_ino);
+    set_integer_field(L, "size", about.st_size);
+    set_integer_field(L, "modification", about.st_mtime);
+    set_integer_field(L, "change", about.st_ctime);
     if (field) luaL_argcheck(L, lua_getfield(L, -1, field) != LUA_TNIL, 2, "no such attribute");
     return 1;
 }

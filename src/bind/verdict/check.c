@@ -152,12 +152,6 @@ static int check_differences(lua_State *L)
     return 2 + COUNT_OF(totals);
 }
 
-static void set_number(lua_State *L, const char *name, double value)
-{
-    lua_pushnumber(L, value);
-    lua_setfield(L, -2, name);
-}
-
 static int check_screen(lua_State *L)
 {
     luaL_checktype(L, 2, LUA_TTABLE);
@@ -175,13 +169,12 @@ static int check_screen(lua_State *L)
     screening.jacobian = optional_reals_field(L, 2, "jacobian", elements * outputs);
     Screened found = screen_gradient(&screening);
     lua_createtable(L, 0, 6);
-    lua_pushboolean(L, found.agrees);
-    lua_setfield(L, -2, "agrees");
-    set_number(L, "worst_error", found.worst_error);
-    set_number(L, "worst_share", found.worst_share);
-    set_number(L, "clearest", found.clearest);
-    set_number(L, "signal", found.signal);
-    set_number(L, "uncertainty", found.uncertainty);
+    set_boolean_field(L, "agrees", found.agrees);
+    set_number_field(L, "worst_error", found.worst_error);
+    set_number_field(L, "worst_share", found.worst_share);
+    set_number_field(L, "clearest", found.clearest);
+    set_number_field(L, "signal", found.signal);
+    set_number_field(L, "uncertainty", found.uncertainty);
     return 1;
 }
 
