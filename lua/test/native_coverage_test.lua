@@ -9,7 +9,7 @@ local function run(files, environment, ...)
   return folder:sh(environment .. " opsh " .. table.concat({ ... }, " "))
 end
 
-describe("a traced twin", function()
+describe("a traced build", function()
   local SOURCE = [[
 #include "k.h"
 #include <stdlib.h>

@@ -129,7 +129,7 @@ it("a ready-built library's variable has the type that its header or debug infor
   expect(0, {}, run({ ["k.c"] = SOURCE, ["k.h"] = "extern int group;" }, script, "opsh run"))
 end)
 
-it("a traced twin gets the variables and the function pointers of loading", function()
+it("a traced build gets the variables and the function pointers of loading", function()
   local spec = [[
     local c, coverage = native.load("k.c", { expose = { "calls" } }), require "opsh.native.coverage"
     c.group, c.calls = 30, 4

@@ -54,7 +54,7 @@ static size_t margin_after(const GuardedBuffer *buffer)
 
 void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, size_t skew)
 {
-    size_t offset = placement == PLACE_ASKEW ? skew % MOST_SKEW * alignment : 0;
+    size_t offset = placement == PLACE_MISALIGNED ? skew % MOST_SKEW * alignment : 0;
     if (placement == PLACE_AT_END)
         offset = (buffer->arena->capacity - buffer->bytes - buffer->overread) / alignment * alignment;
     buffer->data = buffer->arena->start + offset;

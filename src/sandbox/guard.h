@@ -9,9 +9,9 @@
 enum { MAX_GUARDED = 128, MOST_ALIGNMENT = 4096 };
 
 typedef enum {
-    PLACE_AT_START, /* on a page boundary, just after a guard */
-    PLACE_AT_END,   /* just before a guard */
-    PLACE_ASKEW,    /* aligned to no more than was promised */
+    PLACE_AT_START,   /* on a page boundary, just after a guard */
+    PLACE_AT_END,     /* just before a guard */
+    PLACE_MISALIGNED, /* aligned to no more than was promised */
 } Placement;
 
 /* A mapping with guards at both ends. Whoever made it unmaps it, once nothing points into it. */
@@ -39,8 +39,8 @@ void arena_unmap(Arena *arena);
 /* The capacity that any placement of a buffer needs. */
 size_t guard_capacity(const GuardedBuffer *buffer, size_t alignment);
 
-/* Sets buffer->data and poisons the margins and gaps. `skew` is how many times `alignment` an askew buffer
- * starts past a page boundary. */
+/* Sets buffer->data and poisons the margins and gaps. `skew` is how many times `alignment` a misaligned
+ * buffer starts past a page boundary. */
 void guard_place(GuardedBuffer *buffer, Placement placement, size_t alignment, size_t skew);
 
 /* An aligned buffer cannot always end at its guard. Where AddressSanitizer is loaded, it watches the bytes

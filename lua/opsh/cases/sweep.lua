@@ -87,7 +87,7 @@ end
 ---@param spaces opsh.Space[]
 ---@return opsh.Lines?
 local function add_guided(agenda, spaces)
-  local lines, reason = require("opsh.cases.sweep_twins").search(agenda, spaces)
+  local lines, reason = require("opsh.cases.sweep_instrumented").search(agenda, spaces)
   process.doing("the generator", true)
   if reason then
     table.insert(agenda.untried, "a search of its branches, as " .. reason)
@@ -167,7 +167,7 @@ return {
       return require("opsh.cases.sweep_failure").report(subject, list, result.failure)
     end
     note_agenda(agenda, result.tally)
-    local failure = lines and require("opsh.cases.sweep_twins").sanitize(agenda, spaces, result.tally)
+    local failure = lines and require("opsh.cases.sweep_instrumented").sanitize(agenda, spaces, result.tally)
     return failure or fields.merge(result.total, { tally = result.tally, coverage = lines })
   end,
   merge = function(unit, parts)

@@ -14,7 +14,7 @@ local tallies = require "opsh.cases.sweep_tally"
 local verdicts = require "opsh.verdict"
 local workers = require "opsh.sandbox.worker"
 
-local twins = {}
+local instrumented = {}
 
 local TRACING_BUDGET, CHECKING_BUDGET = 1.3 * costs.SECOND, 2 * costs.SECOND
 ---What the cases would cost to check. Under the sanitizers they are only run, which takes about a third of that.
@@ -100,7 +100,7 @@ end
 ---@param spaces opsh.Space[]
 ---@return opsh.Lines? lines nil if there was nothing to trace
 ---@return string? reason why a source could not be traced
-function twins.search(agenda, spaces)
+function instrumented.search(agenda, spaces)
   if not require("opsh.native").has_sources() then
     return nil
   end
@@ -133,7 +133,7 @@ end
 ---@param unit opsh.Unit
 ---@param list opsh.Recipe[]
 ---@return { verdict?: opsh.Verdict, count?: integer, error?: string }
-function twins.run_sanitized(unit, list)
+function instrumented.run_sanitized(unit, list)
   local ok, result = xpcall(function()
     local subject = Subject.new(unit.case, assert(unit.kernel))
     subject.is_bare = true
@@ -192,10 +192,10 @@ end
 ---@param spaces opsh.Space[]
 ---@param tally opsh.Tally added to
 ---@return opsh.Verdict? failure
-function twins.sanitize(agenda, spaces, tally)
+function instrumented.sanitize(agenda, spaces, tally)
   local list = list_sanitized(agenda, spaces)
   local result, ending, printed, problem =
-    require("opsh.sandbox.fresh").call("sanitized", "opsh.cases.sweep_twins", "run_sanitized", list)
+    require("opsh.sandbox.fresh").call("sanitized", "opsh.cases.sweep_instrumented", "run_sanitized", list)
   if problem then
     return tallies.count(tally.untried, "the sanitizers, as " .. problem:match "[^\n]*")
   elseif ending then
@@ -214,4 +214,4 @@ function twins.sanitize(agenda, spaces, tally)
   tallies.count(tally.counts, "sanitized", result.count or 0)
 end
 
-return twins
+return instrumented

@@ -259,7 +259,7 @@ local function add_systematic(list, free, random, tried)
   for first, pair in ipairs(free.pairs) do
     local aliases = { [pair.output] = pair.input }
     local all = free.given(aliases)
-    table.insert(list, { placement = "askew", poison = HIGH, aliases = most_aliases(free.pairs, first - 1) })
+    table.insert(list, { placement = "misaligned", poison = HIGH, aliases = most_aliases(free.pairs, first - 1) })
     for _, style in ipairs(tried(all_styles(all))) do
       table.insert(list, matching(all, style, aliases))
     end

@@ -12,9 +12,9 @@ local values = require "opsh.values"
 local layouts = {}
 
 ---@class opsh.Layout
----@field placement "start"|"end"|"askew"
+---@field placement "start"|"end"|"misaligned"
 ---@field poison integer
----@field askew? integer the one buffer that is
+---@field misaligned? integer the one buffer that is
 ---@field protects? boolean inputs are write-protected
 ---@field aliases? table<string, string> by output, the input whose memory it is
 ---@field strides? table<string, integer[]> by slot; an output's serve the input in its memory too
@@ -26,13 +26,13 @@ local layouts = {}
 layouts.FIRST = { placement = "start", poison = 0xff }
 layouts.AGAIN = { placement = "start", poison = 0x3c, protects = true }
 layouts.AT_END = { placement = "end", poison = 0x7b }
-layouts.ASKEW = { placement = "askew", poison = 0xfb }
+layouts.MISALIGNED = { placement = "misaligned", poison = 0xfb }
 layouts.ONLY = { placement = "end", poison = 0xff }
 
 ---Identical calls must agree with this many threads, on any machine: two partial sums add up alike in either order.
 layouts.USUAL_THREADS = 2
 local THREADS_OVER_CORES = 5
----Up to so many elements, a call tries each buffer askew by itself; and each way of using each freedom.
+---Up to so many elements, a call misaligns each buffer by itself; and each way of using each freedom.
 local CHEAP_ELEMENTS, SYSTEMATIC_ELEMENTS = 4096, 1 << 15
 
 ---@param map? table<string, any>
@@ -91,9 +91,9 @@ end
 ---@param slots opsh.Slots
 ---@param is_cheap boolean
 local function add_plain(list, slots, is_cheap)
-  table.move({ layouts.AGAIN, layouts.AT_END, layouts.ASKEW }, 1, 3, #list + 1, list)
+  table.move({ layouts.AGAIN, layouts.AT_END, layouts.MISALIGNED }, 1, 3, #list + 1, list)
   for number = 0, is_cheap and #slots.input_names + #slots.output_names - 1 or -1 do
-    table.insert(list, { placement = "askew", poison = layouts.ASKEW.poison, askew = number })
+    table.insert(list, { placement = "misaligned", poison = layouts.MISALIGNED.poison, misaligned = number })
   end
 end
 

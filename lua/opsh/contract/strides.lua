@@ -7,7 +7,7 @@ local strides = {}
 ---@class opsh.StrideStyle
 ---@field arrange fun(rank: integer, random: opsh.Random): opsh.Arrangement
 ---@field poison integer fixed, so that a fault which needs one of them shows at every size
----@field placement "start"|"end"|"askew"
+---@field placement "start"|"end"|"misaligned"
 ---@field rank integer the least at which it differs from the other styles
 ---@field kind opsh.StrideKind `strides = "rows"` allows only the first
 
@@ -71,7 +71,7 @@ local STYLES = {}
 ---@param kind opsh.StrideKind
 ---@param rank integer
 ---@param poison integer
----@param placement "start"|"end"|"askew"
+---@param placement "start"|"end"|"misaligned"
 ---@param arrange fun(rank: integer, random: opsh.Random): opsh.Arrangement
 local function style(kind, rank, poison, placement, arrange)
   table.insert(STYLES, { kind = kind, rank = rank, poison = poison, placement = placement, arrange = arrange })
@@ -86,7 +86,7 @@ style("padded", 2, HIGH, "start", function(rank)
     return ROUND_ROW - stride % ROUND_ROW
   end)
 end)
-style("padded", 2, LOW, "askew", function(rank)
+style("padded", 2, LOW, "misaligned", function(rank)
   return pad_only(rank - 1, function(stride)
     return stride + 1
   end)
@@ -101,7 +101,7 @@ end
 style("stepped", 1, NAN, "end", function()
   return { step = 2 }
 end)
-style("stepped", 1, HIGH, "askew", function()
+style("stepped", 1, HIGH, "misaligned", function()
   return { step = 3 }
 end)
 style("permuted", 2, NAN, "end", function(rank)

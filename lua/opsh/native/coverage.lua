@@ -1,5 +1,5 @@
--- What a kernel's code did, for the search: each library that was built from source gets a twin that reports its
--- edges and comparisons. A twin only steers. Verdicts come from the build that the user asked for.
+-- What a kernel's code did, for the search: each library that was built from source gets a traced build, which reports
+-- its edges and comparisons. That only steers. Verdicts come from the build that the user asked for.
 
 local compile = require "opsh.native.compile"
 local core = require "opsh.core.trace"
@@ -20,7 +20,7 @@ local TEXT_START = 1 << 24
 ---An edge's low half is the site of the block that it enters, with this bit if that was while loading.
 local WHILE_LOADING = 1 << 31
 
----@class opsh.Twin
+---@class opsh.TracedLibrary
 ---@field original opsh.Build
 ---@field handle userdata the original's
 ---@field level integer in LEVELS, of this build or the next to try
@@ -28,15 +28,15 @@ local WHILE_LOADING = 1 << 31
 ---@field failure? string
 ---@field size? integer
 
----@type opsh.Twin[]
-local twins = {}
+---@type opsh.TracedLibrary[]
+local libraries = {}
 ---@type userdata?
 local own_recorder
 ---@type table<integer, boolean>
 local seen_here = {}
 ---@type integer[] until the first take
 local loading_edges = {}
----@type true|string|nil whether this process runs the twins, or why it cannot
+---@type true|string|nil whether this process runs the traced builds, or why it cannot
 local started
 
 ---@param build opsh.Build
@@ -44,66 +44,66 @@ local started
 function coverage.add_library(build, handle)
   if not journal.libraries[handle] then
     journal.libraries[handle] = true
-    table.insert(twins, { original = build, handle = handle, level = 1 })
+    table.insert(libraries, { original = build, handle = handle, level = 1 })
   end
 end
 
----@param twin opsh.Twin
+---@param library opsh.TracedLibrary
 ---@param raised any
-local function give_up_level(twin, raised)
-  twin.build, twin.level, twin.failure = nil, twin.level + 1, source.text(raised)
+local function give_up_level(library, raised)
+  library.build, library.level, library.failure = nil, library.level + 1, source.text(raised)
 end
 
----@param twin opsh.Twin
+---@param library opsh.TracedLibrary
 ---@return opsh.Build?
-local function build(twin)
-  while not twin.build and LEVELS[twin.level] do
-    local tracing = twin.original.units[1].is_clang and CLANG_TRACING or TRACING
+local function build(library)
+  while not library.build and LEVELS[library.level] do
+    local tracing = library.original.units[1].is_clang and CLANG_TRACING or TRACING
     local more = require("opsh.shell").split(
-      ("%s %s -Wl,--section-start=.text=%#x"):format(LEVELS[twin.level], tracing, TEXT_START)
+      ("%s %s -Wl,--section-start=.text=%#x"):format(LEVELS[library.level], tracing, TEXT_START)
     )
-    local is_built, built = pcall(compile.variant, twin.original, more)
+    local is_built, built = pcall(compile.variant, library.original, more)
     if is_built then
-      twin.build, twin.size = built, TEXT_START + lfs.attributes(built.path, "size") --[[@as integer]]
+      library.build, library.size = built, TEXT_START + lfs.attributes(built.path, "size") --[[@as integer]]
     else
-      give_up_level(twin, built)
+      give_up_level(library, built)
     end
   end
-  return twin.build
+  return library.build
 end
 
----@param twin opsh.Twin
+---@param library opsh.TracedLibrary
 ---@return string
-local function reason(twin)
-  return "the traced build failed: " .. twin.failure:match "[^\n]*\n?[^\n]*":gsub("\n", " ")
+local function reason(library)
+  return "the traced build failed: " .. library.failure:match "[^\n]*\n?[^\n]*":gsub("\n", " ")
 end
 
----Builds the twins, so that processes forked later need not.
+---Makes the traced builds, so that processes forked later need not.
 ---@return true? are_built
 ---@return string? reason
 function coverage.prepare()
-  if #twins == 0 then
+  if #libraries == 0 then
     return nil, "no library was given as source"
   elseif journal.refusal() then
     return nil, journal.refusal()
   end
-  for _, twin in ipairs(twins) do
-    if not build(twin) then
-      return nil, reason(twin)
+  for _, library in ipairs(libraries) do
+    if not build(library) then
+      return nil, reason(library)
     end
   end
   return true
 end
 
----@param twin opsh.Twin
+---@param library opsh.TracedLibrary
 ---@return userdata? handle
-local function open(twin)
-  while build(twin) do
-    local is_open, loaded = pcall(loader.open, twin.build.path, true)
+local function open(library)
+  while build(library) do
+    local is_open, loaded = pcall(loader.open, library.build.path, true)
     if is_open then
       return loaded.handle
     end
-    give_up_level(twin, loaded)
+    give_up_level(library, loaded)
   end
 end
 
@@ -112,12 +112,12 @@ local function switch(recorder)
   assert(coverage.prepare())
   core.record(recorder)
   local handles = {}
-  for i, twin in ipairs(twins) do
-    handles[i] = open(twin) or error(reason(twin), 0)
-    core.add_library(recorder, handles[i], twin.size)
+  for i, library in ipairs(libraries) do
+    handles[i] = open(library) or error(reason(library), 0)
+    core.add_library(recorder, handles[i], library.size)
   end
-  for i, twin in ipairs(twins) do
-    require("opsh.core.loader").redirect(twin.handle, handles[i])
+  for i, library in ipairs(libraries) do
+    require("opsh.core.loader").redirect(library.handle, handles[i])
   end
   journal.record(false)
   journal.replay()
@@ -128,7 +128,7 @@ end
 
 coverage.recorder = core.recorder
 
----Makes every bound function run its twin, for good. The edges of loading show in the first `take`.
+---Makes every bound function run from the traced build, for good. The edges of loading show in the first `take`.
 ---@param recorder? userdata made before the fork, if the parent is to read it after a crash
 ---@return true? has_started
 ---@return string? reason
@@ -168,14 +168,14 @@ end
 function coverage.lines(edges)
   local lines, first = require "opsh.native.lines", 0
   local by_file = {}
-  for _, twin in ipairs(coverage.prepare() and twins or {}) do
+  for _, library in ipairs(coverage.prepare() and libraries or {}) do
     local entered, called = {}, {}
     for edge in pairs(edges) do
       local block = edge % WHILE_LOADING - first
       entered[block], called[block] = true, called[block] or edge & WHILE_LOADING == 0
     end
-    lines.add(by_file, twin.build, entered, called)
-    first = first + twin.size
+    lines.add(by_file, library.build, entered, called)
+    first = first + library.size
   end
   return lines.summary(by_file)
 end

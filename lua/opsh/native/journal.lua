@@ -1,7 +1,7 @@
--- The calls that a spec makes into its own sources while it loads, kept so that they can be made on a twin build.
+-- The calls that a spec makes into its own sources while it loads, kept so that they can be made on another build.
 --
 -- A replay gives each call the same tensors, since a library may have kept their addresses. Whatever Lua had written
--- to one since the call before is put back first. Pointers and functions that the original gave out become the twin's.
+-- to one since the call before is put back first. Pointers and functions that the original gave out become that one's.
 
 local check = require "opsh.core.check"
 local core = require "opsh.core.journal"
@@ -106,7 +106,7 @@ local function pair_pointers(old, new, counterparts)
   end
 end
 
----Call this once the libraries have been redirected to their twins.
+---Call this once the libraries have been redirected to their other builds.
 function journal.replay()
   local latest, counterparts = {}, {}
   for tensor, digest in pairs(digests) do

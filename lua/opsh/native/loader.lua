@@ -179,9 +179,9 @@ end
 
 ---Raises the cause if it cannot be loaded.
 ---@param name string an absolute path, or a soname
----@param is_twin? boolean it is another build of a loaded library, and may share its state
+---@param is_variant? boolean it is another build of a loaded library, and may share its state
 ---@return opsh.Loaded
-function loader.open(name, is_twin)
+function loader.open(name, is_variant)
   local path = name:find "/" and name or find(name)
   local symbols, needed = elf.symbols(path)
   local order, files = own_files(path, needed), {}
@@ -192,7 +192,7 @@ function loader.open(name, is_twin)
   end
   local key = table.concat(order, "\0")
   if not libraries[key] then
-    local captured = not is_twin and not shared_files[order[1]] and find_captured(files, symbols)
+    local captured = not is_variant and not shared_files[order[1]] and find_captured(files, symbols)
     if captured and symbols.__asan_init then
       error(("%s would be another library's; under AddressSanitizer, load them in separate specs"):format(captured), 0)
     end

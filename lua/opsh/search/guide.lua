@@ -1,4 +1,4 @@
--- Search guided by the kernel's own code, which runs here as its traced twin and is not judged. The result is a list of
+-- Search guided by the kernel's own code, whose traced build runs here and is not judged. The result is a list of
 -- cases for the real build.
 --
 -- After some ordinary cases as seeds, the search starts from each find: it tries every other option of each choice, and

@@ -1,4 +1,4 @@
--- What the guided search knows: the edges and outcomes that the traced twin has shown, and the cases that showed them.
+-- What the guided search knows: the edges and outcomes that the traced build has shown, and the cases that showed them.
 -- A case with a new edge, or a new outcome of a comparison, is a find, and goes on the agenda of the real build.
 
 local bare = require "opsh.search.bare"

@@ -2,11 +2,11 @@
 
 local guard = {}
 
----@param placement "start"|"end"|"askew"
+---@param placement "start"|"end"|"misaligned"
 ---@param poison integer the byte that fills outputs, margins, the stack and fresh heap blocks
 ---@param alignment? integer in bytes
----@param askew? integer the one buffer to put askew, from 0; by default all
-function guard.begin(placement, poison, alignment, askew) end
+---@param misaligned? integer the one buffer to misalign, from 0; by default all
+function guard.begin(placement, poison, alignment, misaligned) end
 
 ---With strides, this and `output` give the flat storage.
 ---@param name string

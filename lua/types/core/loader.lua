@@ -27,9 +27,9 @@ function loader.global_scope() end
 ---@return string
 function loader.interpreter() end
 
----From now on the library's functions are those of its twin, even the ones that are bound already.
+---From now on the library's functions are those of another build, even the ones that are bound already.
 ---@param handle userdata
----@param twin userdata
-function loader.redirect(handle, twin) end
+---@param variant userdata
+function loader.redirect(handle, variant) end
 
 return loader

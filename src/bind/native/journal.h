@@ -1,4 +1,4 @@
-/* What opsh.native.journal needs of each native call, to give a twin library the state of the original. */
+/* What opsh.native.journal needs of each native call, to give another build the state of the original. */
 #pragma once
 
 #include <lua.h>
@@ -9,7 +9,7 @@
 bool journal_begin(lua_State *L, int library);
 void journal_end(lua_State *L, int result_count);
 
-/* The pointer that the light userdata at `index` stands for: itself, or its counterpart in a twin. */
+/* The pointer that the light userdata at `index` stands for: itself, or its counterpart in another build. */
 void *handle_read(lua_State *L, int index);
 
 /* Pushes a pointer that C has just given out, which therefore stands for itself. NULL is nil. */

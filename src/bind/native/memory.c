@@ -1,6 +1,6 @@
 /* opsh.core.memory: a library's variables, and what its pointers point to.
  *
- * Each access is a function that the journal knows, as it knows a call, so a twin build gets the same state.
+ * Each access is a function that the journal knows, as it knows a call, so another build gets the same state.
  */
 #include "bind/module.h"
 #include "bind/native/journal.h"

@@ -43,7 +43,7 @@ static struct {
     Placement placement;
     size_t alignment;
     unsigned char poison;
-    int askew; /* the one buffer that is askew, or -1 for all */
+    int misaligned; /* the one buffer that is misaligned, or -1 for all */
     int lent_count, scratch_count;
     Role roles[MAX_GUARDED];
     const Tensor *originals[MAX_GUARDED];
@@ -113,7 +113,7 @@ static GuardedBuffer *push_buffer(lua_State *L, int original, const Storage *sto
     lua_rawseti(L, -3, -(number + 1));
     lua_remove(L, -2);
     /* Odd skews that differ, so that buffers are not aligned with each other either. */
-    size_t skew = call.askew < 0 ? 2 * (size_t)number + 1 : call.askew == number;
+    size_t skew = call.misaligned < 0 ? 2 * (size_t)number + 1 : call.misaligned == number;
     guard_place(buffer, call.placement, alignment, skew);
     guard_watch_padding(buffer, true);
     call.roles[number] = storage->role;
@@ -322,18 +322,18 @@ void guard_after_native_call(void)
 
 static int guard_begin(lua_State *L)
 {
-    static const char *const placements[] = {"start", "end", "askew", NULL};
+    static const char *const placements[] = {"start", "end", "misaligned", NULL};
     Placement placement = (Placement)luaL_checkoption(L, 1, NULL, placements);
     lua_Integer poison = luaL_checkinteger(L, 2);
     size_t alignment = check_alignment(L, 3, 1);
-    int askew = (int)luaL_optinteger(L, 4, -1);
+    int misaligned = (int)luaL_optinteger(L, 4, -1);
     refuse_finalizer(L);
     if (call.is_open) raise_message(L, "a guarded call is already open");
     call.is_open = true;
     call.placement = placement;
     call.poison = (unsigned char)poison;
     call.alignment = alignment;
-    call.askew = askew;
+    call.misaligned = misaligned;
     call.lent_count = call.scratch_count = 0;
     return 0;
 }

@@ -223,7 +223,7 @@ local ARGUMENTS = {
   ["opsh.core.intercept.start"] = function() return function(_, real, ...) return real(...) end end,
   stand_in = function() return { any() } end,
   behind = function() return intercept.stand_in {} end,
-  begin = function() return choose { "start", "end", "askew" }, 255, 64, integer() end,
+  begin = function() return choose { "start", "end", "misaligned" }, 255, 64, integer() end,
   ["opsh.core.guard.input opsh.core.guard.output"] = function() return "X", any(), true end,
   ["opsh.core.file.write"] = function() return "a.bin", { "text", any() } end,
   ["opsh.core.file.fill"] = function() return io.open "sound.npz", any() end,
@@ -335,7 +335,7 @@ local function run_loop(make, ...)
 end
 
 local function run_guarded(place, ...)
-  pcall(guard.begin, choose { "start", "end", "askew" }, 1)
+  pcall(guard.begin, choose { "start", "end", "misaligned" }, 1)
   local _, view = pcall(place, ...)
   pcall(place, ...)
   return view, random(2) == 1 and guard.finish()

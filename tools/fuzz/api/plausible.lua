@@ -9,8 +9,9 @@ local random = math.random
 local SIZES = { 0, 1, 1, 2, 2, 3, 3, 4, 5, 17 }
 -- stylua: ignore
 local WORDS = {
-  "tuned", "reference", "mine", "inverse", "twice", "X", "Out", "Input", "axis", "start", "end", "askew", "bits", "up",
-  "a.npy", "a.npz", "a.safetensors", "a.db", "select 1", "InvalidArgument", "baseline", "avx2", "pointer", "value",
+  "tuned", "reference", "mine", "inverse", "twice", "X", "Out", "Input", "axis", "start", "end", "misaligned",
+  "bits", "up", "a.npy", "a.npz", "a.safetensors", "a.db", "select 1", "InvalidArgument", "baseline", "avx2",
+  "pointer", "value",
 }
 
 function plausible.choose(list)
