@@ -295,3 +295,22 @@ it("no declaration is suggested under which a wrong element would only go unjudg
   assert.equal(1, status)
   assert.falsy(output:find "would pass with")
 end)
+
+it("a half-width resize may round one weight, and take the other from it", function()
+  local spec = [[
+    kernel "resize" {
+      name = "k",
+      run = function(t)
+        local later = ((arange(210) + 0.5) / 105 - 0.5):clamp(0, 1):to("float16"):to("float64")
+        return ((later - 1) * %s):to("float16"):reshape(t.Out:shape())
+      end,
+    }
+    spec "resize"
+    forward "two pixels" {
+      inputs = { X = tensor({ { { { -1 }, { 0 } } } }, "float16") },
+      attrs = { mode = "bilinear", size = { 210, 1 } },
+    }
+  ]]
+  specs.expect(0, {}, specs.run(spec:format(1)))
+  specs.expect(1, { "elements differ" }, specs.run(spec:format(1.01)))
+end)

@@ -198,3 +198,41 @@ it("a shape past every limit, met on the way to a kernel's sizes, is no fault of
   ]]
   expect(0, {}, specs.run(spec))
 end)
+
+describe("what an operator leaves unsaid", function()
+  local function spec(fields, run)
+    local text = [[
+      operator "shift" {
+        inputs = { "X" }, outputs = { "Out" }, dtypes = { "float32" }, shapes = { X = { "N" }, Out = { "N" } },
+        attrs = { by = { type = "float", default = 1 }, twice = { type = "bool", default = false } }, %s
+        reference = function(t, a) return t.X + a.by * (a.twice and 2 or 1) end,
+      }
+      local function right(x, a) return x + a.by * (a.twice and 2 or 1) end
+      kernel "shift" { name = "k", run = function(t, a) %s end }
+      spec "shift"
+      sweep "s" { largest = 8 }
+    ]]
+    return specs.run(text:format(fields, run or "return right(t.X, a)"), {}, "-v")
+  end
+  local GENERATE = "generate = function(g) return { X = g:tensor { g:size() } } end,"
+
+  it("is tried both ways, if it is a flag", function()
+    expect(1, { "twice = true" }, spec("", "return t.X + a.by"))
+  end)
+
+  it("is listed as not tried", function()
+    expect(0, { "not tried: by other than its default; NaN and infinity" }, spec "")
+    expect(0, { "not tried: by other than its default\n" }, spec "values = { X = { special = true } },")
+  end)
+
+  it("is suggested when only special values fail", function()
+    local run = "return right(where(t.X:isnan(), 0, t.X), a)"
+    expect(1, { "`values = { X = { special = false } }`" }, spec("values = { X = { special = true } },", run))
+  end)
+
+  it("lets `values` narrow a generator, but not widen it", function()
+    local run = "assert(t.X:ge(2):all()) return right(t.X, a)"
+    expect(0, {}, spec(GENERATE .. "values = { X = { min = 2 } },", run))
+    expect(2, { "can only narrow X" }, spec(GENERATE .. "values = { X = { special = true } },"))
+  end)
+end)

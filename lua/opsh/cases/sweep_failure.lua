@@ -2,11 +2,13 @@
 -- further, for failures of other classes.
 
 local costs = require "opsh.search.cost"
+local domain = require "opsh.op.domain"
 local endings = require "opsh.sandbox.ending"
 local fields = require "opsh.fields"
 local process = require "opsh.core.process"
 local runs = require "opsh.cases.sweep_run"
 local system = require "opsh.core.system"
+local tensors = require "opsh.core.tensor"
 local values = require "opsh.values"
 local verdicts = require "opsh.verdict"
 local workers = require "opsh.sandbox.worker"
@@ -116,6 +118,23 @@ local function as_verdict(failure)
   return verdict
 end
 
+---Shrinking has left only the special values that the failure needs.
+---@param verdict opsh.Verdict may gain a line
+---@param inputs opsh.Values
+local function suggest_values(verdict, inputs)
+  local rules = {}
+  for _, name in ipairs(verdict.category == "values" and fields.sorted_keys(inputs) or {}) do
+    local input = inputs[name]
+    if tensors.is_tensor(input) and values.is_float(input) and domain.is_special(input):any() then
+      table.insert(rules, name .. " = { special = false }")
+    end
+  end
+  if rules[1] then
+    local line = "If the kernel is not meant to take NaN, infinity or subnormals, give it `values = { %s }`."
+    table.insert(verdict.lines, line:format(table.concat(rules, ", ")))
+  end
+end
+
 ---@param suspect opsh.Suspect
 ---@param origin string
 ---@return opsh.Verdict
@@ -133,6 +152,9 @@ local function with_case(suspect, origin)
   local extra = { kernel = kernel.name, kind = kind == "raises" and failure.error_kind or nil }
   extra.tolerance = subject.tolerance
   verdict.counterexample = { op = op.name, inputs = written.inputs, attrs = written.attrs, kind = failure.kind }
+  if kernel.run and not suspect.recipe.hides_unread then
+    suggest_values(verdict, suspect.inputs)
+  end
   table.insert(verdict.lines, origin .. "; as a case to paste:")
   for _, line in ipairs(require("opsh.spec.write").case(kind, written, extra)) do
     table.insert(verdict.lines, "  " .. line)

@@ -16,17 +16,18 @@ local MOST_RANGES = 20
 
 ---@class opsh.Tally
 ---@field counts table<string, integer> "ran", "gradients", "declined", "plain" for gradient checks on plain values,
----"unjudged" for those of them that were inconclusive, "sanitized"
+---"unjudged" for those of them that were inconclusive, "sanitized", "nonfinite" if any input was
 ---@field left_out table<string, integer> by reason
 ---@field dtypes table<string, integer> cases that ran, by the dtype that they really had
 ---@field declined table<string, integer> by dtype
 ---@field inputs table<string, integer> digests of the first inputs that differ
 ---@field longest table<string, integer> by slot and axis from the end
 ---@field most table<string, integer> the most "elements" of one tensor
+---@field varied table<string, integer> the attributes that were not always at their defaults
 ---@field untried table<string, integer>
 ---@field unmet table<string, integer> what the sweep asked for in vain
 
-local SUMMED = { "counts", "left_out", "dtypes", "declined", "inputs", "untried", "unmet" }
+local SUMMED = { "counts", "left_out", "dtypes", "declined", "inputs", "varied", "untried", "unmet" }
 
 ---@return opsh.Tally
 function tallies.new()
@@ -59,6 +60,12 @@ function tallies.add(total, part)
   end
 end
 
+---@param value any of an attribute
+---@return string
+local function attr_text(value)
+  return type(value) == "table" and values.shape_text(value) or ("%s"):format(math.type(value) and value + 0.0 or value)
+end
+
 ---@param call opsh.Call
 ---@return string
 local function digest(call)
@@ -69,8 +76,7 @@ local function digest(call)
     end
   end
   for _, attr in ipairs(call.op.attrs) do
-    local value = call.attrs[attr.name]
-    table.insert(parts, type(value) == "table" and values.shape_text(value) or tostring(value))
+    table.insert(parts, attr_text(call.attrs[attr.name]))
   end
   return table.concat(parts, " ")
 end
@@ -85,6 +91,22 @@ local function note_shapes(tally, shapes)
       tally.longest[key], count = math.max(tally.longest[key] or 0, size), count * size
     end
     tally.most.elements = math.max(tally.most.elements or 0, count)
+  end
+end
+
+---@param tally opsh.Tally
+---@param recipe opsh.Recipe
+---@param call opsh.Call
+local function note_variety(tally, recipe, call)
+  for _, attr in ipairs(call.op.attrs) do
+    if not tally.varied[attr.name] and attr_text(call.attrs[attr.name]) ~= attr_text(attr.default) then
+      tally.varied[attr.name] = 1
+    end
+  end
+  for _, input in pairs(recipe.special and not tally.counts.nonfinite and call.inputs or {}) do
+    if tensors.is_tensor(input) and values.is_float(input) and not input:isfinite():all() then
+      tally.counts.nonfinite = 1
+    end
   end
 end
 
@@ -108,6 +130,7 @@ function tallies.note_call(tally, recipe, call)
     shapes[name] = recipe.stretch.shapes[name]
   end
   note_shapes(tally, shapes)
+  note_variety(tally, recipe, call)
 end
 
 ---@param tally opsh.Tally
@@ -173,6 +196,27 @@ local function describe_missed(lines)
   return table.concat(parts, "; ")
 end
 
+---What a user's operator could have asked for, and did not.
+---@param tally opsh.Tally
+---@param subject opsh.Subject
+---@param list string[] added to
+local function add_undeclared(tally, subject, list)
+  local op, kernel = subject.op, subject.kernel
+  if op.folder or not tally.counts.ran then
+    return
+  end
+  for _, attr in ipairs(op.attrs) do
+    local is_fixed = (kernel.attrs or {})[attr.name] ~= nil or subject.attrs[attr.name] ~= nil
+    if not (tally.varied[attr.name] or is_fixed) then
+      table.insert(list, ("%s other than its default"):format(attr.name))
+    end
+  end
+  local has_floats = values.DTYPES[op.inputs[1].dtype or subject.dtypes[1]].kind == "float"
+  if has_floats and not tally.counts.nonfinite then
+    table.insert(list, "NaN and infinity")
+  end
+end
+
 ---@param tally opsh.Tally
 ---@param subject opsh.Subject
 ---@param total opsh.Verdict
@@ -197,6 +241,7 @@ function tallies.describe(tally, subject, total)
   end
   local untried = fields.sorted_keys(tally.untried)
   table.move(untried, 1, #untried, #missing + 1, missing)
+  add_undeclared(tally, subject, missing)
   local lines = { table.concat(covered, "; ") }
   if next(tally.longest) then
     table.insert(lines, describe_sizes(tally, subject.op))

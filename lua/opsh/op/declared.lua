@@ -135,8 +135,10 @@ function declared.complete(op)
   shapes.check_patterns(op, rules.shapes, owner)
   shapes.check_sizes(rules.sizes, names, owner)
   domain.check_values(op, rules.values, owner, "OperatorValues")
-  for _, rule in pairs(rules.values) do
-    if rule.below then
+  for slot, rule in pairs(rules.values) do
+    if rules.generate and (rule.special or rule.below) then
+      source.raise(nil, "%s: beside `generate`, `values` can only narrow %s; give g:tensor the rest", owner, slot)
+    elseif rule.below then
       fields.check_word(rule.below, names, "size")
       local size = fields.merge(rules.sizes[rule.below])
       size.min = math.max(size.min or 0, (rule.min or 0) + 1)

@@ -40,6 +40,7 @@ local function read_attrs(by_name)
     fields.check(by_name[name], "Attribute", "attribute " .. tostring(name))
     fields.check_word(by_name[name].type, ATTR_TYPES, "attribute type")
     attrs[i] = fields.merge(by_name[name], { name = name })
+    attrs[i].choices = attrs[i].choices or attrs[i].type == "bool" and { false, true } or nil
   end
   return attrs
 end

@@ -276,19 +276,28 @@ function Space:narrow(g, inputs)
   end
 end
 
----Brings the values of the inputs into the ranges that the kernels take.
+---@param g opsh.Draw
+---@param inputs opsh.Values
+---@param rules table<string, opsh.ValueRule>
+local function confine_to(g, inputs, rules)
+  for _, slot in ipairs(next(rules) and g.setting.op.inputs or {}) do
+    local rule, input = rules[slot.name], inputs[slot.name]
+    if rule and tensors.is_tensor(input) then
+      local options = intersection(g.options[input] or {}, rule)
+      inputs[slot.name] = values.with_lod_of(fill.confine(g.random, input, options), input)
+      g.options[inputs[slot.name]] = options
+    end
+  end
+end
+
+---Brings the values of the inputs into the ranges that the operator and the kernels take.
 ---@param g opsh.Draw
 ---@param inputs opsh.Values
 function Space:confine(g, inputs)
+  local rules = self.op:get_rules()
+  confine_to(g, inputs, not rules.is_declared and rules.values or {})
   for _, own in ipairs(self.domains) do
-    for _, slot in ipairs(next(own.values) and self.op.inputs or {}) do
-      local rule, input = own.values[slot.name], inputs[slot.name]
-      if rule and tensors.is_tensor(input) then
-        local options = intersection(g.options[input] or {}, rule)
-        inputs[slot.name] = values.with_lod_of(fill.confine(g.random, input, options), input)
-        g.options[inputs[slot.name]] = options
-      end
-    end
+    confine_to(g, inputs, own.values)
   end
 end
 

@@ -77,7 +77,9 @@ local function linear(x, axis, length, aligns_corners)
     return locate((2 * targets + 1) * side - length, 2 * length, 0.5)
   end)
   local centre = pick(x, axis, pixels)
-  local backward = (pick(x, axis, pixels - 1) - centre) * along(axis, (-distances):maximum(0))
+  -- A kernel rounds the weight of the later pixel, and takes the earlier one's from that.
+  local earlier = tensors.where(distances:lt(0), 1 - (1 + distances), 0)
+  local backward = (pick(x, axis, pixels - 1) - centre) * along(axis, earlier)
   return centre + backward + (pick(x, axis, pixels + 1) - centre) * along(axis, distances:maximum(0))
 end
 

@@ -104,10 +104,11 @@ end
 ---@return opsh.Node
 function nodes.waiting(rule, shape, a, b, c)
   local varies = a and a.varies or b and b.varies or c and c.varies
+  local numel = a and a.shape == shape and a.numel or count_elements(shape)
   -- stylua: ignore
   return {
-    a, b, c, rule = rule, p = 0, q = 0, shape = shape, numel = a and a.shape == shape and a.numel or count_elements(shape),
-    dtype = "float64", steps = a and 1 or 0, terms = 1, lowest = -math.huge, varies = varies,
+    a, b, c, rule = rule, p = 0, q = 0, shape = shape, numel = numel, dtype = "float64",
+    steps = a and 1 or 0, terms = 1, lowest = -math.huge, varies = varies,
     is_guessed = a and a.is_guessed or b and b.is_guessed or c and c.is_guessed,
     is_taped = varies and nodes.state.is_taping,
   }
