@@ -314,3 +314,23 @@ it("a half-width resize may round one weight, and take the other from it", funct
   specs.expect(0, {}, specs.run(spec:format(1)))
   specs.expect(1, { "elements differ" }, specs.run(spec:format(1.01)))
 end)
+
+it("a kernel may join two factors that the reference reshapes between", function()
+  local spec = [[
+    kernel "batch_norm" {
+      name = "k",
+      run = function(t)
+        local scale = t.Weight / 1e12
+        return t.X * scale * %s
+      end,
+    }
+    spec "batch_norm"
+    forward "the scale underflows" {
+      inputs = {
+        X = tensor({ { 1e12, 1e12 }, { -1e12, -1e12 } }, "float32"), Weight = tensor({ 1e-35, 1e-10 }, "float32"),
+      },
+    }
+  ]]
+  expect(0, {}, specs.run(spec:format(1)))
+  expect(1, { "2 of 4 elements differ" }, specs.run(spec:format(1.0001)))
+end)

@@ -22,7 +22,7 @@ typedef struct {
 
 /* Over all results. */
 typedef struct {
-    double radius, magnitude; /* the largest */
+    double radius, magnitude; /* the largest; the elements' magnitude is their `cancelled`, or 0 */
     double least;             /* of a factor's sizes and radii that are not 0 */
     bool has_nonfinite;       /* likewise only for a factor */
 } FoldSummary;

@@ -29,7 +29,7 @@ typedef struct {
 
 /* Some elements of the result. */
 typedef struct {
-    const double *value, *radius;
+    const double *value, *radius, *peak;
 } Window;
 
 #define reader_open TUNED(reader_open)
@@ -50,5 +50,6 @@ static inline Window reader_window(Reader *reader, int64_t first, int64_t count)
 {
     if (first < reader->first || first + count > reader->end) reader_advance(reader, first, count);
     const Results *last = &reader->results[reader->program->count - 1];
-    return (Window){last->value + (first - reader->first), last->radius + (first - reader->first)};
+    int64_t offset = first - reader->first;
+    return (Window){last->value + offset, last->radius + offset, last->peak ? last->peak + offset : NULL};
 }

@@ -210,22 +210,31 @@ static void accumulate_rows(Folding *folding, int64_t begin, int64_t end)
     }
 }
 
+ALWAYS_INLINE Vec cancelled_factors(Vec value, Vec peak)
+{
+    Vec size = vec_abs(value);
+    return only_where((Bits)(size + peak < INFINITY), peak / at_least(size, 1));
+}
+
 static void copy_elements(Folding *folding, int64_t begin, int64_t end)
 {
     double *value = folding->fold->value, *radius = folding->fold->radius;
-    Vec largest = folding->radius;
+    Vec largest = folding->radius, cancelled = folding->magnitude;
     for (int64_t count; begin < end; begin += count) {
         count = min_i64(end - begin, PROGRAM_BLOCK);
         Window window = reader_window(&folding->reader, begin, count);
         for (int64_t i = 0; i < count; i += LANES) {
             int64_t width = min_i64(LANES, count - i);
-            Vec radii = load_some(window.radius + i, width);
-            vec_store_first(value + begin + i, load_some(window.value + i, width), width);
+            Vec values = load_some(window.value + i, width), radii = load_some(window.radius + i, width);
+            vec_store_first(value + begin + i, values, width);
             vec_store_first(radius + begin + i, radii, width);
             largest = vec_max(radii, largest);
+            if (window.peak)
+                cancelled = vec_max(cancelled_factors(values, load_some(window.peak + i, width)), cancelled);
         }
     }
     folding->radius = largest;
+    folding->magnitude = cancelled;
 }
 
 ALWAYS_INLINE void fold_runs(FoldKind kind, Folding *folding, int64_t begin, int64_t end)

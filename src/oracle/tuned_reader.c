@@ -54,7 +54,7 @@ static void load_constant(Reader *reader, int index)
     int64_t count = min_i64(round_up(reader->numel, PROGRAM_LANES), PROGRAM_BLOCK);
     fill(room->value, step->p, count);
     if (step->q != 0) fill(room->radius, step->q, count);
-    reader->results[index] = (Results){.value = room->value, .radius = step->q != 0 ? room->radius : ZEROS};
+    reader->results[index] = (Results){room->value, step->q != 0 ? room->radius : ZEROS, .cancelled = 1};
     if (count > 0) TUNED(run_step)(reader->program, index, reader->results, room, PROGRAM_LANES);
 }
 
@@ -129,7 +129,8 @@ void reader_advance(Reader *reader, int64_t first, int64_t count)
         if (step->value)
             reader->results[i] =
                 (Results){.value = load(reader, step->value, &plan->value, plan->room->value),
-                          .radius = load(reader, step->radius, &plan->radius, plan->room->radius)};
+                          .radius = load(reader, step->radius, &plan->radius, plan->room->radius),
+                          .cancelled = step->p};
         if (program->count > 1) TUNED(run_step)(program, i, reader->results, plan->room, padded);
     }
 }

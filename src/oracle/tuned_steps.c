@@ -202,7 +202,7 @@ ALWAYS_INLINE Lanes load_lanes(Results from, int i)
 {
     Vec value = vec_load(from.value + i);
     return (Lanes){value, vec_load(from.radius + i),
-                   from.peak ? vec_load(from.peak + i) : at_least(vec_abs(value), 1)};
+                   from.peak ? vec_load(from.peak + i) : at_least(vec_abs(value), 1) * from.cancelled};
 }
 
 ALWAYS_INLINE Bits is_within(Lanes x, double largest)
@@ -275,7 +275,7 @@ ALWAYS_INLINE void run_rule(Rule rule, const Program *program, int index, Result
         if (keeps_peak(rule)) vec_store(to->peak + i, rule == RULE_NEGATE ? in[0].peak : out.peak);
     }
     Results *own = &results[index];
-    *own = (Results){to->value, to->radius, keeps_peak(rule) ? to->peak : NULL, true};
+    *own = (Results){to->value, to->radius, keeps_peak(rule) ? to->peak : NULL, 1, true};
     if (a.is_in_range && b.is_in_range && is_total_within(total, rounding.largest)) return;
     settle_block(rule, &program->steps[index], &program->rounding, (Results[]){a, b}, to, count);
     own->is_in_range = is_in_range(*own, count, rounding.largest);

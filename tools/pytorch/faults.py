@@ -66,6 +66,15 @@ def convolution_gradient_reads_uninitialised_memory(dtype: torch.dtype) -> tuple
     return torch.stack(found).abs().max(), 0
 
 
+@fault(torch.bfloat16)
+def attention_gradient_is_wrong_for_heads_of_width_1(dtype: torch.dtype) -> tuple[Any, Any]:
+    """It takes two heads, and more than 128 keys."""
+    queries = torch.arange(64, dtype=dtype).view(1, 2, 32, 1) / 16
+    keys = torch.arange(512.0).view(1, 2, 256, 1).to(dtype) / 128
+    found = gradient(lambda values: F.scaled_dot_product_attention(queries, keys, values), keys.clone())
+    return found[0, 1, -1], 0.75390625
+
+
 # Sums in half width
 
 
@@ -126,6 +135,12 @@ def cross_entropy_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
 @fault(torch.float16)
 def mse_loss_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
     return F.mse_loss(torch.tensor([256, 0], dtype=dtype), torch.zeros(2, dtype=dtype)), 32768
+
+
+@fault(torch.float16)
+def batch_norm_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    weight, x = torch.ones(1, dtype=dtype), torch.zeros(2, 1, dtype=dtype)
+    return gradient(lambda x: F.batch_norm(x, None, None, weight, training=True, eps=1e-12), x)[0], 0
 
 
 @fault(torch.float16)

@@ -19,22 +19,36 @@ local HAS_WEIGHT = {
     return t.Weight ~= nil or t.Bias == nil
   end,
 }
-local FILLS_A_WINDOW = {
+local USES_EVERY_TAP = {
   supports = function(t, attrs)
-    for axis = 2, t.X:rank() - 1 do
-      if t.X:size(axis) <= (t.Weight:size(axis) - 1) * attrs.dilation[axis - 1] then
-        return false
+    for axis = 1, t.X:rank() - 2 do
+      local side, taps = t.X:size(axis + 1), t.Weight:size(axis + 1)
+      local stride, padding, dilation = attrs.stride[axis], attrs.padding[axis], attrs.dilation[axis]
+      local last_window = (side + 2 * padding - (taps - 1) * dilation - 1) // stride
+      for tap = 0, taps - 1 do
+        local start = tap * dilation - padding
+        local first_inside = math.max(-(start // stride), 0)
+        if first_inside > last_window or start + first_inside * stride >= side then
+          return false
+        end
       end
     end
     return true
   end,
 }
+local WIDER_HEADS = {
+  supports = function(t)
+    return t.Q:size(3) > 1
+  end,
+}
 local CONTRACTS = {
+  attention_grad = { bfloat16 = WIDER_HEADS },
   avg_pool2d_grad = ADDS_IN_HALF,
+  batch_norm_grad = STEPS_IN_HALF,
   conv1d = { bfloat16 = NO_SPECIALS },
-  conv1d_grad = { bfloat16 = FILLS_A_WINDOW, float16 = ADDS_IN_HALF.float16 },
+  conv1d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
   conv2d = { bfloat16 = NO_SPECIALS },
-  conv2d_grad = { bfloat16 = FILLS_A_WINDOW, float16 = ADDS_IN_HALF.float16 },
+  conv2d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
   conv_transpose2d = ADDS_IN_HALF,
   cross_entropy = STEPS_IN_HALF,
   div_grad = STEPS_IN_HALF,

@@ -14,7 +14,7 @@ local moves = {}
 function moves.apply(x, method, adjoint, ...)
   local value, radii = assert(nodes.force(x).value), x.radius
   local moved = nodes.computed(
-    { x, dtype = x.dtype, adjoint = adjoint },
+    { x, dtype = x.dtype, adjoint = adjoint, cancelled = x.cancelled },
     value[method](value, ...),
     radii and radii[method](radii, ...)
   )

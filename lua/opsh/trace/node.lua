@@ -20,6 +20,7 @@ local nodes = {}
 ---@field value? opsh.Tensor once computed; of any dtype that holds it
 ---@field radius? opsh.Tensor float64; nil for 0 throughout
 ---@field largest_radius? number if that is known
+---@field cancelled? number of a product: how far its large factors exceed it, which a later factor may meet first
 ---@field rule? string of an elementwise step, with its parameters `p` and `q`; see src/oracle/program.h
 ---@field p? number
 ---@field q? number
@@ -147,7 +148,7 @@ end
 function nodes.force(node)
   if not node.value then
     nodes.charge(node.numel * math.max(node.steps, 1))
-    node.value, node.radius, node.largest_radius = radius.evaluate(node, nodes.state.precision)
+    node.value, node.radius, node.largest_radius, node.cancelled = radius.evaluate(node, nodes.state.precision)
     node.steps = 0
     if not node.is_taped then
       nodes.release_operands(node)

@@ -8,6 +8,7 @@ local radius = {}
 ---@return opsh.Tensor value
 ---@return opsh.Tensor? radius nil if it is 0 throughout
 ---@return number largest_radius
+---@return number cancelled see opsh.Node; 0 unless it is a product
 function radius.evaluate(node, precision) end
 
 ---Reduces a node's elements along an axis, which is kept, without storing them. See src/oracle/folds.h.

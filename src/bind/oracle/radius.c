@@ -52,6 +52,7 @@ static int compile(lua_State *L, Compiler *compiler)
     Step step = {.value = broadcast_field(L, node, "value", &program->shape)};
     if (step.value) {
         step.radius = broadcast_field(L, node, "radius", &program->shape);
+        step.p = fmax(number_field(L, node, "cancelled", 1), 1);
     } else {
         lua_getfield(L, node, "rule");
         step = (Step){(Rule)luaL_checkoption(L, -1, NULL, RULE_NAMES), .p = number_field(L, node, "p", 0),
