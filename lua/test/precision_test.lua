@@ -334,3 +334,19 @@ it("a kernel may join two factors that the reference reshapes between", function
   expect(0, {}, specs.run(spec:format(1)))
   expect(1, { "2 of 4 elements differ" }, specs.run(spec:format(1.0001)))
 end)
+
+it("a gradient is not judged behind an infinite weight, which a kernel may multiply by padding", function()
+  local spec = [[
+    kernel "conv1d" { name = "k", run = function(t, attrs) return ops.conv1d(t.X, t.Weight, nil, attrs) end }
+    kernel "conv1d_grad" {
+      name = "k",
+      run = function(t) return t.X * (0 * t.Weight:min()), t.dOut * t.X:slice(2, 0, 2) end,
+    }
+    spec "conv1d"
+    gradient "the last input is in no window" {
+      inputs = { X = ones({ 1, 1, 3 }, "float32"), Weight = tensor({ { { -math.huge, 1 } } }, "float32") },
+      attrs = { stride = 2 },
+    }
+  ]]
+  expect(3, { "not all finite" }, specs.run(spec))
+end)

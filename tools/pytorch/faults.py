@@ -84,6 +84,12 @@ def layer_norm_gradient_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any
     return gradient(lambda bias: F.layer_norm(x, [1], weight, bias), weight.clone()), MANY
 
 
+@fault(torch.bfloat16)
+def cross_entropy_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
+    """Every row's loss is log(7). It adds in a cascade, so the error is a few ulps."""
+    return F.cross_entropy(torch.zeros(594, 7, dtype=dtype), torch.zeros(594, dtype=torch.int64)), 1.9453125
+
+
 @fault(*HALVES)
 def embedding_gradient_adds_in_half_width(dtype: torch.dtype) -> tuple[Any, Any]:
     index = torch.zeros(MANY, dtype=torch.int64)

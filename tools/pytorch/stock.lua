@@ -36,6 +36,11 @@ local USES_EVERY_TAP = {
     return true
   end,
 }
+local RSTD_FITS = {
+  supports = function(_, attrs)
+    return attrs.eps > 1e-9
+  end,
+}
 local WIDER_HEADS = {
   supports = function(t)
     return t.Q:size(3) > 1
@@ -44,13 +49,13 @@ local WIDER_HEADS = {
 local CONTRACTS = {
   attention_grad = { bfloat16 = WIDER_HEADS },
   avg_pool2d_grad = ADDS_IN_HALF,
-  batch_norm_grad = STEPS_IN_HALF,
+  batch_norm_grad = { float16 = RSTD_FITS },
   conv1d = { bfloat16 = NO_SPECIALS },
   conv1d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
   conv2d = { bfloat16 = NO_SPECIALS },
   conv2d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
   conv_transpose2d = ADDS_IN_HALF,
-  cross_entropy = STEPS_IN_HALF,
+  cross_entropy = fields.merge(ADDS_IN_HALF, STEPS_IN_HALF),
   div_grad = STEPS_IN_HALF,
   embedding_grad = ADDS_IN_HALF,
   gelu = { float32 = NO_SPECIALS, bfloat16 = NO_SPECIALS },

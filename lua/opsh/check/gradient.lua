@@ -241,6 +241,10 @@ local function judge(backward, style, options)
   if not (oracle or is_plain) then
     return options.is_thorough and verdicts.passed() or judge(backward, weights.PLAIN, options)
   end
+  if oracle and backward.has_masks and not is_finite(oracle.values) then
+    -- An infinite slope also meets the zeros with which a kernel pads, so the NaN may be anywhere.
+    return verdicts.inconclusive(NOT_FINITE)
+  end
   run.call = call
   local verdict = oracle and judge_by_oracle(run, oracle, options.is_thorough and is_plain)
     or judge_variants_by_differences(run)
