@@ -10,6 +10,9 @@ end
 local THREE_CASES = [[
   for n = 1, 3 do forward("n = " .. n) { inputs = { X = ones(n, "float32") } } end]]
 
+-- Spoils the size of a freed block, so that malloc aborts from then on, even while the crash is being recorded.
+local DAMAGE_HEAP = "volatile long *volatile a = malloc(9000), *volatile b = malloc(9000); free((void *)a); a[-1] = 0;"
+
 describe("an accident fails its case alone", function()
   local accidents = {
     { "*(volatile int *)0 = 1;", "SIGSEGV", "null pointer", "in twice at k.c:9" },
@@ -19,6 +22,7 @@ describe("an accident fails its case alone", function()
     { "_exit(0);", "exit(0)", "in twice" },
     { "raise(SIGKILL);", "SIGKILL" },
     { "volatile char deep[999]; deep[0] = 1; twice(x, y, n); y[0] = deep[0];", "SIGSEGV", "in twice" },
+    { DAMAGE_HEAP .. " abort();", "SIGABRT", "in twice" },
     { "for (;;) {}", "timed out", "in twice at k.c:9" },
     { "sigset_t all; sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0); for (;;) pause();", "timed out" },
   }

@@ -51,6 +51,7 @@ static bool was_writing(const ucontext_t *context)
  * it gets stuck. */
 static void record_frames(const void *innermost)
 {
+    watch->is_timed = true;
     void *addresses[MAX_FRAMES + 8];
     int count = backtrace(addresses, COUNT_OF(addresses)), first = 0;
     for (int i = 0; i < count; i++)
@@ -100,20 +101,29 @@ static void end_alone(const char *how)
     _exit(status_when_alone);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+static void record_signal(int number, const siginfo_t *info, const ucontext_t *context)
 {
-    static atomic_flag is_recording = ATOMIC_FLAG_INIT;
-    /* Several threads may fault at once; the first speaks for all. */
-    if (atomic_flag_test_and_set(&is_recording)) sleep(1);
-    bool is_watched = getpid() == watched;
-    if (is_watched && is_worker()) {
+    if (is_worker()) {
         bool is_access = (number == SIGSEGV || number == SIGBUS) && info->si_code > 0;
         if (is_access && info->si_code != SI_KERNEL) record_access(info->si_addr, context);
         record_frames(interrupted_at(context));
-    } else if (is_watched && watch->activity[0]) {
+    } else if (watch->activity[0]) {
         char how[64];
         snprintf(how, sizeof how, "crashed with SIG%s", sigabbrev_np(number));
         end_alone(how);
+    }
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    static atomic_int recorder;
+    int first = 0, thread = gettid();
+    /* Several threads may fault at once; the first speaks for all. On a damaged heap its recording faults
+     * too, and must not start again. */
+    if (atomic_compare_exchange_strong(&recorder, &first, thread)) {
+        if (getpid() == watched) record_signal(number, info, context);
+    } else if (first != thread) {
+        sleep(1);
     }
     signal(number, SIG_DFL);
     raise(number);
