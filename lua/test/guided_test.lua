@@ -79,6 +79,12 @@ describe("a sweep of a kernel's source", function()
     expect(1, { "heap-buffer-overflow", "k.c:5", "sanitized build", ", 11 }" }, sweep(overrun, "largest = 20"))
   end)
 
+  it("names an overrun of its heap, and not the later case that crashes on it", function()
+    local overrun = "static volatile char *p; if (c == 3) (p = malloc(r + 9))[r + 9] = 1; if (c == 9 && p) abort();"
+    local output = expect(1, { "heap-buffer-overflow", "k.c:5", ", 3]" }, sweep(overrun, "largest = 12"))
+    assert.falsy(output:find "keeps state")
+  end)
+
   it("has the same cases for any number of workers", function()
     local body = "if (c % 8 == 3 && a == 2) y = memmove(y, y, 0);"
     local _, alone = sweep(body, "largest = 30", "--jobs", 1)

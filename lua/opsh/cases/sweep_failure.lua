@@ -208,13 +208,24 @@ local function with_stretch(subject, recipe, failure)
   return verdict
 end
 
+---An overrun of the kernel's own heap crashes a later case, and often in opsh's code. A sanitizer sees where it was.
+---@param subject opsh.Subject
+---@param list opsh.Recipe[]
+---@param failure opsh.SweepFailure
+---@return opsh.Verdict?
+local function find_overrun(subject, list, failure)
+  if failure.ending and category_of(failure) == "crash" and not subject.is_bare then
+    return require("opsh.cases.sweep_instrumented").replay(subject, table.move(list, 1, failure.index, 1, {}))
+  end
+end
+
 ---@param subject opsh.Subject
 ---@param list opsh.Recipe[]
 ---@param failure opsh.SweepFailure as it happened in the sweep
 ---@return opsh.Verdict
 local function report_one(subject, list, failure)
   if failure.ending and failure.ending.activity == "the generator" then
-    return as_verdict(failure)
+    return find_overrun(subject, list, failure) or as_verdict(failure)
   end
   local recipe = list[failure.index]
   if recipe.stretch then
@@ -224,7 +235,7 @@ local function report_one(subject, list, failure)
   local suspect = { subject = subject, recipe = recipe, inputs = inputs, attrs = attrs, failure = failure }
   local alone = category_of(failure) == "hang" and failure or fails_alone(suspect, inputs, attrs)
   if not alone then
-    return with_history(suspect, list[failure.index - 1])
+    return find_overrun(subject, list, failure) or with_history(suspect, list[failure.index - 1])
   end
   suspect.failure = alone
   minimise(suspect, g.tensors)

@@ -146,6 +146,13 @@ function instrumented.run_sanitized(unit, list)
   return ok and result or { error = source.text(result) }
 end
 
+---@param subject opsh.Subject
+---@param recipe opsh.Recipe
+---@return boolean
+local function is_sanitizable(subject, recipe)
+  return (recipe.elements or 0) <= subject.effort * MOST_SANITIZED_ELEMENTS
+end
+
 ---@param agenda opsh.Agenda of the search
 ---@param spaces opsh.Space[]
 ---@return opsh.Recipe[]
@@ -166,7 +173,7 @@ local function list_sanitized(agenda, spaces)
       for _, name in ipairs(fields.sorted_keys(recipe.draws)) do
         key[#key + 1] = tostring(recipe.draws[name])
       end
-      if not seen[table.concat(key, " ")] and (recipe.elements or 0) <= subject.effort * MOST_SANITIZED_ELEMENTS then
+      if not seen[table.concat(key, " ")] and is_sanitizable(subject, recipe) then
         seen[table.concat(key, " ")] = true
         own:add { recipe }
       end
@@ -188,12 +195,10 @@ local function essence(report)
   return table.concat(lines)
 end
 
----@param agenda opsh.Agenda of the search, all of whose cases have passed
----@param spaces opsh.Space[]
+---@param list opsh.Recipe[]
 ---@param tally opsh.Tally added to
 ---@return opsh.Verdict? failure
-function instrumented.sanitize(agenda, spaces, tally)
-  local list = list_sanitized(agenda, spaces)
+local function call_sanitized(list, tally)
   local result, ending, printed, problem =
     require("opsh.sandbox.fresh").call("sanitized", "opsh.cases.sweep_instrumented", "run_sanitized", list)
   if problem then
@@ -212,6 +217,28 @@ function instrumented.sanitize(agenda, spaces, tally)
     return result.verdict
   end
   tallies.count(tally.counts, "sanitized", result.count or 0)
+end
+
+---@param agenda opsh.Agenda of the search, all of whose cases have passed
+---@param spaces opsh.Space[]
+---@param tally opsh.Tally added to
+---@return opsh.Verdict? failure
+function instrumented.sanitize(agenda, spaces, tally)
+  return call_sanitized(list_sanitized(agenda, spaces), tally)
+end
+
+---Runs cases again in the sanitized build, if there can be one.
+---@param subject opsh.Subject
+---@param list opsh.Recipe[]
+---@return opsh.Verdict? failure
+function instrumented.replay(subject, list)
+  local kept = {}
+  for _, recipe in ipairs(list) do
+    if is_sanitizable(subject, recipe) then
+      table.insert(kept, recipe)
+    end
+  end
+  return require("opsh.native").has_sources() and call_sanitized(kept, tallies.new()) or nil
 end
 
 return instrumented
