@@ -90,6 +90,16 @@ describe("a finalizer", function()
     )
   end)
 
+  it("may close a recorder of coverage that is being read", function()
+    prints(
+      "survived",
+      [[
+      local trace = require "opsh.core.trace"
+      at_each_allocation(trace.recorder, trace.take, function(recorder) getmetatable(recorder).__gc(recorder) end)
+      print "survived"]]
+    )
+  end)
+
   it("cannot end a guarded call", function()
     prints(
       "true",

@@ -52,10 +52,12 @@ static int trace_add_library(lua_State *L)
     return 0;
 }
 
-static void push_edges(lua_State *L, const Trace *trace)
+/* Any allocation may run a finalizer that closes the recorder, so both lists look it up for each entry. */
+static void push_edges(lua_State *L)
 {
     lua_newtable(L);
-    for (uint32_t i = 0, count = 0; i < trace->edge_count && i < EDGE_SLOTS; i++) {
+    for (uint32_t i = 0, count = 0; i < check_trace(L)->edge_count && i < EDGE_SLOTS; i++) {
+        const Trace *trace = check_trace(L);
         uint64_t key = trace->edge_keys[trace->edge_order[i] % EDGE_SLOTS];
         uint64_t from = trace_site(trace, (uint32_t)(key >> 32)), to = trace_site(trace, (uint32_t)key);
         if (!to) continue;
@@ -64,33 +66,35 @@ static void push_edges(lua_State *L, const Trace *trace)
     }
 }
 
-static void push_comparisons(lua_State *L, const Trace *trace)
+static void push_comparisons(lua_State *L)
 {
     lua_newtable(L);
-    for (uint32_t i = 0, count = 0; i < trace->comparison_count && i < COMPARISON_SLOTS; i++) {
+    for (uint32_t i = 0, count = 0; i < check_trace(L)->comparison_count && i < COMPARISON_SLOTS; i++) {
+        const Trace *trace = check_trace(L);
         uint32_t slot = trace->comparison_order[i] % COMPARISON_SLOTS;
         uint64_t key = trace->comparison_keys[slot], site = trace_site(trace, (uint32_t)key);
-        const Comparison *entry = &trace->comparisons[slot];
-        if (!site || !entry->sides) continue;
+        const Comparison entry = trace->comparisons[slot];
+        if (!site || !entry.sides) continue;
         lua_createtable(L, 0, 9);
         set_integer_field(L, "site", (int64_t)(key >> 32 << 32 | site));
-        set_integer_field(L, "constant", entry->constant);
-        set_integer_field(L, "operand", entry->operand);
-        set_integer_field(L, "nearest", entry->nearest);
-        set_integer_field(L, "bits", entry->bits);
-        set_boolean_field(L, "is_constant", entry->is_constant);
-        set_boolean_field(L, "below", entry->sides & SIDE_BELOW);
-        set_boolean_field(L, "equal", entry->sides & SIDE_EQUAL);
-        set_boolean_field(L, "above", entry->sides & SIDE_ABOVE);
+        set_integer_field(L, "constant", entry.constant);
+        set_integer_field(L, "operand", entry.operand);
+        set_integer_field(L, "nearest", entry.nearest);
+        set_integer_field(L, "bits", entry.bits);
+        set_boolean_field(L, "is_constant", entry.is_constant);
+        set_boolean_field(L, "below", entry.sides & SIDE_BELOW);
+        set_boolean_field(L, "equal", entry.sides & SIDE_EQUAL);
+        set_boolean_field(L, "above", entry.sides & SIDE_ABOVE);
         lua_rawseti(L, -2, ++count);
     }
 }
 
 static int trace_take(lua_State *L)
 {
+    check_trace(L);
+    push_edges(L);
+    push_comparisons(L);
     Trace *trace = check_trace(L);
-    push_edges(L, trace);
-    push_comparisons(L, trace);
     lua_pushinteger(L, (lua_Integer)trace->steps);
     trace_clear(trace);
     return 3;
