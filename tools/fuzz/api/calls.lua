@@ -1,12 +1,15 @@
 -- Sound calls, from which spoilt ones are made. A function that is not listed gets arguments at random.
 
 local declare = require "opsh.spec.declare"
+local fields = require "opsh.fields"
 local guard = require "opsh.core.guard"
-local intercept = require "opsh.core.intercept"
+local native_calls = require "api.native_calls"
+local oracle_calls = require "api.oracle_calls"
 local plausible = require "api.plausible"
 local process = require "opsh.core.process"
 local registry = require "opsh.op.registry"
 local sqlite = require "opsh.core.sqlite"
+local surface = require "api.surface"
 local tensors = require "opsh.core.tensor"
 local zip = require "opsh.core.zip"
 
@@ -93,35 +96,6 @@ local function comparison()
   return got, any(got:shape(), random(2) == 1 and got:dtype() or nil), rule
 end
 
-local function rounding()
-  return {
-    arithmetic = 1e-7,
-    function_error = 1e-6,
-    absolute = 1e-6,
-    underflow = 1e-38,
-    largest = 1e38,
-    term = 1e-7,
-    sum_unit = 1e-7,
-  }
-end
-
--- A chain of elementwise steps over tensors that broadcast to [3, 5].
-local function program(depth)
-  if depth == 0 then
-    local sizes = choose { {}, { 5 }, { 3, 1 }, { 3, 5 } }
-    return { value = any(sizes), radius = random(2) == 1 and rand(sizes) or nil }
-  end
-  local rule =
-    choose { "add", "multiply", "divide", "power", "log", "exp", "tanh", "maximum", "where", "round", "less" }
-  return { program(depth - 1), program(random(0, depth - 1)), program(0), rule = rule, p = random(0, 2), q = 0 }
-end
-
-local function node(sizes)
-  local made = program(random(0, 3))
-  made.shape = sizes
-  return made
-end
-
 -- stylua: ignore
 local OBJECTS = {
   tensor = any,
@@ -134,20 +108,12 @@ local OBJECTS = {
     local setting = { op = builtin(), fixed = { shapes = {}, attrs = {} }, most_elements = 1 << 20 }
     return require("opsh.search.draw").new(recipe, setting)
   end,
-  library = function() return native.load("libm.so.6", { header = "math.h" }) end,
+  library = native_calls.library,
   connection = function() return sqlite.open(":memory:", true) end,
   statement = function() return sqlite.open(":memory:", true):prepare "select ? as a, 'b' union select 1, 2.5" end,
   archive = function() local archive = zip.open "sound.npz" archive:select(1) return archive end,
   worker = function() return process.spawn(os.time, 1) end,
 }
-
-local function libm_handle()
-  return require("opsh.native.loader").open("libm.so.6").handle
-end
-
-local function signature()
-  return require("opsh.native.probe").ask(nil, "int (*opsh_typeof_f)(float *, int);").signatures.f
-end
 
 -- A method's arguments follow its object, which it is given.
 -- stylua: ignore
@@ -170,7 +136,15 @@ local ARGUMENTS = {
   ["tensor:get"] = function(t) return table.unpack(zeros(t:rank()):totable()) end,
   ["tensor:set"] = function(t) return table.unpack(zeros(t:rank() + 1):totable()) end,
   ["abs sign floor ceil round trunc sqrt exp expm1 log log1p tanh erf sin cos isnan isfinite"] = function() end,
-  ["array:get select read progress forbid_exit"] = function() return random(0, 2) end,
+  ["array:get select read progress is_terminal"] = function() return random(0, 2) end,
+  forbid_exit = function() return nil, 1 end,
+  ["worker:tell"] = function() return "bytes", 2 end,
+  ["opsh.core.codec.encode"] = function() return { 1, "a", { b = 0.5, any() } }, tostring end,
+  ["opsh.core.codec.decode"] = function() return require("opsh.sandbox.codec").encode { 1, "a", { any() } }, type end,
+  pass_strings = function() return ("<s8s8"):pack("one", ""), 3 end,
+  ["opsh.core.strided.wrap"] = function() return reals(4), {} end,
+  merge = function() return { 1, a = 2 }, nil, { a = 3 } end,
+  ["opsh.core.stretch.tensor"] = function() return reals(2, 3 * 512), reals(2, 512), 1, random(3) end,
   with_lengths = function(t) return { { 0, 2 }, { 0, t:shape()[1] } } end,
   swap_random = OBJECTS.random,
   round_toward = function() return choose { "nearest", "up", "down" } end,
@@ -182,7 +156,7 @@ local ARGUMENTS = {
   ["sum mean max min any all argmax argmin cumsum tensor:size"] = function() return random(-1, 1), random(2) == 1 end,
   permute = function(t) return tensors.random(random(9)):permutation(t:rank()):totable() end,
   take = function() return integer(), choose { { 0, 0 }, any(shape(), "int64") } end,
-  view = dtype,
+  ["view dtype_info"] = dtype,
   ["flip tensor:stride ptr sort"] = function() return random(-1, 1), random(2) == 1 end,
   pad = function(t) local rank = t:rank() return randint(-1, 3, rank):totable(), randint(-1, 3, rank):totable(), 1 end,
   unfold = function() return random(-1, 1), random(3), random(2), random(2) end,
@@ -209,20 +183,6 @@ local ARGUMENTS = {
       allowance = reals(2), jacobian = reals(6),
     }
   end,
-  ["opsh.core.radius.evaluate"] = function() return node { 3, 5 }, rounding() end,
-  ["opsh.core.radius.fold"] = function()
-    return node { 2, 3, 5 }, rounding(), choose { "sum", "cumsum", "max" }, random(0, 2), 2, 1
-  end,
-  ["opsh.core.radius.multiply"] = function()
-    return node { 3, 5 }, { value = reals(5, 2), shape = { 5, 2 } }, rounding()
-  end,
-  of_totals = function()
-    return reals(4), { magnitudes = rand { 4 }, radii = rand { 4 }, counts = arange(4), count = 3 }, rounding()
-  end,
-  grid = function() return any(), 2 ^ random(0, 53) end,
-  ["opsh.core.intercept.start"] = function() return function(_, real, ...) return real(...) end end,
-  stand_in = function() return { any() } end,
-  behind = function() return intercept.stand_in {} end,
   begin = function() return choose { "start", "end", "misaligned" }, 255, 64, integer() end,
   ["opsh.core.guard.input opsh.core.guard.output"] = function() return "X", any(), true end,
   ["opsh.core.file.write"] = function() return "a.bin", { "text", any() } end,
@@ -231,11 +191,6 @@ local ARGUMENTS = {
   ["archive:fill"] = function() return any() end,
   ["statement:run"] = plausible.word,
   ["opsh.core.sqlite.open"] = function() return "a.db", true end,
-  ["opsh.native.load"] = function() return "libm.so.6", { cflags = { "-O1" } } end,
-  fn = function() return "real cos(real x)", { real = "double" } end,
-  sizeof = function() return "double_t" end,
-  ["bind has_symbol"] = function() return libm_handle(), "cos", signature(), { "x" } end,
-  contradiction = function() return signature(), signature() end,
   spawn = function() return os.time, 1 end,
   wait = function() return { OBJECTS.worker() } end,
   ["call record opsh.core.timing.lua timeit"] = function() return plausible.shape, 2 end,
@@ -280,7 +235,7 @@ local ARGUMENTS = {
 }
 
 local arguments_by_name = {}
-for names, arguments in pairs(ARGUMENTS) do
+for names, arguments in pairs(fields.merge(ARGUMENTS, native_calls.ARGUMENTS, oracle_calls.ARGUMENTS)) do
   for name in names:gmatch "%S+" do
     arguments_by_name[name] = arguments
   end
@@ -300,11 +255,21 @@ local function operator_arguments(how, name)
   return inputs, attrs
 end
 
+local function format_argument(format, how)
+  local rows, blocks = random(0, 2), random(0, 2)
+  return how == "round" and floats { rows, blocks * format.block } or any({ rows, blocks * format.bytes }, "uint8")
+end
+
 function calls.arguments(name)
+  name = name:gsub("^traced ", "")
   local owner, last = name:match "^(.*)[.:](.*)$"
   local arguments = arguments_by_name[name] or arguments_by_name[last] or random_arguments
   if owner == "ops" or owner == "infer" then
     return table.pack(operator_arguments(owner, last))
+  elseif owner == "stock" then
+    return table.pack(oracle_calls.stock_arguments(last))
+  elseif owner:find "^formats%." then
+    return table.pack(format_argument(formats[owner:match "[^.]*$"], last))
   elseif OBJECTS[owner] then
     local object = OBJECTS[owner]()
     return table.pack(object, arguments(object))
@@ -341,22 +306,6 @@ local function run_guarded(place, ...)
   return view, random(2) == 1 and guard.finish()
 end
 
--- A hook that stayed would answer the fuzzer's own calls.
-local function run_intercepted(start, ...)
-  local t = any()
-  local _ <close> = setmetatable({}, { __close = intercept.stop })
-  start(...)
-  return (t + t):sum(), where(t, t, 0)
-end
-
--- C code must refuse a stand-in wherever it looks for elements.
-local function use_stand_in(stand_in, ...)
-  local object, t = stand_in(...), any()
-  local methods = getmetatable(t).__index
-  local method = methods[choose(require("opsh.fields").sorted_keys(methods))]
-  return pcall(method, object, t), pcall(method, t, object), pcall(ops.inverse, object), pcall(tostring, object)
-end
-
 -- What a function returns or declares is put to use.
 local USES = {
   ["opsh.operator"] = function(declare_operator, name, body)
@@ -373,8 +322,6 @@ local USES = {
   ["opsh.format"] = function(declare_format, name, body)
     return declare_format(name)(body).decode(any({ 3, 4 }, "uint8"))
   end,
-  ["opsh.core.intercept.start"] = run_intercepted,
-  ["opsh.core.intercept.stand_in"] = use_stand_in,
   ["opsh.core.timing.builtin"] = run_loop,
   ["opsh.core.timing.lua"] = run_loop,
   ["opsh.core.guard.input"] = run_guarded,
@@ -385,13 +332,15 @@ for kind in pairs(require "opsh.spec.kinds") do
 end
 
 function calls.make(name, subject, ...)
-  if USES[name] then
-    return USES[name](subject, ...)
+  local use = USES[name] or native_calls.USES[name] or oracle_calls.USES[name]
+  if use then
+    return use(subject, ...)
   end
   return subject(...)
 end
 
-function calls.prepare()
+local function prepare()
+  native_calls.prepare()
   tensor.save("sound.npz", { a = eye(9), b = arange(3) })
   operator "twice"(definition())
   kernel "twice" { name = "mine", run = twice }
@@ -403,12 +352,17 @@ function calls.prepare()
   }
 end
 
-function calls.samples()
+-- Declares what the calls need, and returns every function by its name.
+function calls.functions()
+  prepare()
   local samples = {}
-  for _, name in ipairs(require("opsh.fields").sorted_keys(OBJECTS)) do
+  for _, name in ipairs(fields.sorted_keys(OBJECTS)) do
     samples[name] = OBJECTS[name]()
   end
-  return samples
+  local functions = surface.functions(samples)
+  native_calls.add_functions(functions)
+  oracle_calls.add_functions(functions)
+  return functions
 end
 
 return calls

@@ -50,7 +50,9 @@ function surface.functions(samples)
     add_fields(functions, name .. ":", getmetatable(sample))
     add_fields(functions, name .. ":", getmetatable(sample).__index)
   end
-  functions["library:fn"], functions["library:sizeof"] = samples.library.fn, samples.library.sizeof
+  for name, format in pairs(opsh.formats) do
+    add_fields(functions, ("formats.%s."):format(name), { decode = format.decode, round = format.round })
+  end
   return functions
 end
 

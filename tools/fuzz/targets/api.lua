@@ -5,10 +5,10 @@
 local calls = require "api.calls"
 local endings = require "opsh.sandbox.ending"
 local fields = require "opsh.fields"
+local guard = require "opsh.core.guard"
 local hostile = require "api.hostile"
 local lfs = require "opsh.core.lfs"
 local process = require "opsh.core.process"
-local surface = require "api.surface"
 
 local CALL_SECONDS = 60
 -- Hostile metatables make endless loops in Lua, which are no fault.
@@ -49,12 +49,15 @@ local function run_round(seed, folder)
   assert(lfs.chdir(folder))
   require("opsh.cache").folder = lfs.currentdir
   math.randomseed(seed)
-  calls.prepare()
-  local functions = surface.functions(calls.samples())
+  local functions = calls.functions()
   local names = fields.sorted_keys(functions)
   while #names > 0 do
     local name = table.remove(names, math.random(#names))
     call_once(name, functions[name])
+    -- A guarded call that stayed open for good would make every later kernel refuse.
+    if guard.is_open() and math.random(4) == 1 then
+      pcall(guard.finish)
+    end
   end
   process.doing "reading earlier results"
   hostile.read_kept()
