@@ -13,10 +13,11 @@ local name, sample, only_fault = arg[3], tonumber(arg[4]) or math.huge, arg[5]
 ---The calls to fail: all, or one from each of `sample` equal stretches.
 ---@param first integer
 ---@param last integer
+---@param most? integer
 ---@return integer[]
-local function choose(first, last)
+local function choose(first, last, most)
   local chosen, count = {}, last - first + 1
-  local stretches = math.min(sample, count)
+  local stretches = math.min(sample, most or count, count)
   for i = 1, stretches do
     chosen[i] = first + math.random((i - 1) * count // stretches, i * count // stretches - 1)
   end
@@ -45,7 +46,7 @@ local function try_fault(scenario, files, fault)
   stage:set(files)
   local expected = { before = judge.state(stage), run = stage:run(command, fault), after = judge.state(stage) }
   assert(expected.run.status == (scenario.status or 0) and expected.run.calls >= first, expected.run.output)
-  local calls, noticed = choose(first, expected.run.calls), 0
+  local calls, noticed = choose(first, expected.run.calls, scenario.sample), 0
   for _, call in ipairs(calls) do
     stage:set(files)
     local run = stage:run(command, fault, call)

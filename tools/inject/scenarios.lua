@@ -7,6 +7,7 @@
 ---@field command string
 ---@field status? integer without a fault; 0 by default
 ---@field faults string[]
+---@field sample? integer the most runs for a fault, where one for each call would take too long
 
 local SOUND = [[
 spec "inverse"
@@ -36,6 +37,62 @@ forward "refusal" { inputs = { Input = eye(9) }, kernel = "refuses" }
 raises "regular" { inputs = { Input = eye(9) }, kind = "ResourceExhausted", kernel = "reference" }
 ]]
 
+-- The fault lies on a path that only the search of the traced build finds.
+local SOURCE = [[
+void relu(const float *x, float *out, long n)
+{
+    for (long i = 0; i < n; i++) out[i] = x[i] < 0 ? 0 : x[i];
+    if (n == RARE_SIZE) out[0] += 1;
+}
+]]
+
+local SWEEP = [[
+local c = native.load("relu.c", { cflags = "-DRARE_SIZE=%d" })
+kernel "relu" {
+  name = "mine", dtypes = { "float32" }, shapes = { X = { "N" } }, sizes = { N = { max = 400 } },
+  run = function(t, _, n) c.relu(t.X, t.Out, n.N) end,
+}
+spec "relu"
+sweep "a source" { kernel = "mine" }
+]]
+
+local STOCK = [[
+local function softmax(x)
+  local powers = (x - x:max(-1, true)):exp()
+  return powers / powers:sum(-1, true)
+end
+kernel "softmax" { name = "mine", run = function(t) return softmax(t.X) end }
+kernel "softmax_grad" { name = "mine", run = function(t) return t.Out * (t.dOut - (t.Out * t.dOut):sum(-1, true)) end }
+kernel "matmul" { name = "mine", run = function(t) return t.A:matmul(t.B) end }
+spec "softmax"
+gradient "rows" { inputs = { X = randn({ 2, 3 }, "float32") }, kernel = "mine" }
+spec "matmul"
+forward "panels" { inputs = { A = randn({ 100, 40 }, "float32"), B = randn({ 40, 20 }, "float32") }, kernel = "mine" }
+]]
+
+local bytes = dofile(arg[0]:match "(.*)/" .. "/../../lua/test/file_bytes.lua")
+local PAIR = bytes.elements("<f", { 1, 2 })
+
+local MODELS = {
+  ["a.lua"] = [[
+    local function holds(path, name, sum) assert(tensor.list(path)[name] and tensor.load(path, name):sum() == sum) end
+    test "gguf" (function() holds("a.gguf", "plain", 3) holds("a.gguf", "packed", 64) end)
+    test "onnx" (function() holds("a.onnx", "inside", 3) holds("a.onnx", "outside", 3) end)
+    test "shards" (function() holds("a.safetensors.index.json", "weight", 3) end)
+  ]],
+  ["a.gguf"] = bytes.gguf {
+    { "plain", { 2 }, 0, PAIR },
+    { "packed", { 32 }, 8, ("<I2"):pack(0x4000) .. ("\1"):rep(32) },
+  },
+  ["a.onnx"] = bytes.onnx_model(
+    bytes.tensor_proto("inside", { 2 }, 1, bytes.field(9, PAIR)),
+    bytes.tensor_proto("outside", { 2 }, 1, "", { "location", "a.bin" })
+  ),
+  ["a.bin"] = PAIR,
+  ["a.safetensors.index.json"] = '{"weight_map": {"weight": "1.safetensors"}}',
+  ["1.safetensors"] = bytes.safetensors('{"weight":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}', PAIR),
+}
+
 ---@param ... string statements `NAME = VALUE`, one for each golden
 ---@return string
 local function goldens(...)
@@ -64,6 +121,23 @@ return {
     faults = { "memory", "no-memory", "system" },
   },
   { name = "wrong", files = { ["a.lua"] = WRONG }, command = "a.lua", status = 1, faults = { "memory", "system" } },
+  {
+    name = "source",
+    files = { ["relu.c"] = SOURCE, ["a.lua"] = SWEEP:format(-1) },
+    command = "a.lua",
+    faults = { "memory", "system", "write" },
+    sample = 500,
+  },
+  {
+    name = "search",
+    files = { ["relu.c"] = SOURCE, ["a.lua"] = SWEEP:format(347) },
+    command = "a.lua",
+    status = 1,
+    faults = { "memory", "system" },
+    sample = 500,
+  },
+  { name = "stock", files = { ["a.lua"] = STOCK }, command = "a.lua", faults = { "memory", "no-memory", "system" } },
+  { name = "models", files = MODELS, command = "a.lua", faults = MEMORY },
   {
     name = "create",
     files = GOLDENS,

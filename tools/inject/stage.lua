@@ -43,9 +43,10 @@ function Stage:files()
   return files
 end
 
----Leaves these files, and no others.
+---Leaves these files and no others, and an empty cache.
 ---@param files table<string, string>
 function Stage:set(files)
+  assert(shell.run(shell.join { "rm", "-rf", self.folder .. "/cache" }))
   for name in pairs(self:files()) do
     assert(os.remove(self:path(name)))
   end
@@ -73,6 +74,7 @@ function Stage:run(arguments, fault, call)
     self:path "",
     "ASAN_OPTIONS=verify_asan_link_order=0",
     "GITHUB_ACTIONS=",
+    ("XDG_CACHE_HOME=%s/cache"):format(self.folder),
     ("INJECT=%s %d %s"):format(fault or "none", call or 0, counter),
     "LD_PRELOAD=" .. self.shim,
     self.opsh,
