@@ -85,6 +85,13 @@ describe("a sweep of a kernel's source", function()
     assert.falsy(output:find "keeps state")
   end)
 
+  it("notes a leak on one path, but not a cache that grows with each new size", function()
+    local leak = "static void *volatile p; p = malloc(8); if (c != 5) free(p);"
+    expect(0, { "leak: the kernel keeps more memory", ", 5]" }, sweep(leak, "largest = 6"))
+    local cache = "static void *volatile plans[7][7]; if (!plans[r][c]) plans[r][c] = malloc(8);"
+    assert.falsy(expect(0, { "under sanitizers" }, sweep(cache, "largest = 6")):find "leak")
+  end)
+
   it("has the same cases for any number of workers", function()
     local body = "if (c % 8 == 3 && a == 2) y = memmove(y, y, 0);"
     local _, alone = sweep(body, "largest = 30", "--jobs", 1)

@@ -21,6 +21,15 @@ void heap_poison(int byte)
     mallopt(M_PERTURB, byte == NO_POISON ? 0 : 0x100 | (byte ^ 0xff));
 }
 
+int64_t heap_live_bytes(void)
+{
+    static size_t (*count)(void);
+    static bool has_looked;
+    if (!has_looked) count = (size_t(*)(void))dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes");
+    has_looked = true;
+    return count ? (int64_t)count() : 0;
+}
+
 /* A preloaded allocator need not have malloc_usable_size, and the C library's knows nothing of its blocks. */
 static bool knows_sizes(void)
 {

@@ -4,6 +4,8 @@
 
 #include "native/scope.h"
 
+#include <stdint.h>
+
 enum { MOST_HEAP_HOOKS = 7, NO_POISON = -1 };
 
 /* Writes the hooks that this process needs, and returns their number. */
@@ -11,3 +13,6 @@ int heap_hooks(Hook *hooks);
 
 /* New blocks hold this byte from now on, or whatever they held with NO_POISON. */
 void heap_poison(int byte);
+
+/* The bytes in all live blocks under AddressSanitizer, and otherwise 0. */
+int64_t heap_live_bytes(void);

@@ -100,16 +100,6 @@ local function minimise(suspect, drawn)
   end
 end
 
----@param inputs opsh.Values
----@return string
-local function describe_inputs(inputs)
-  local parts = {}
-  for i, slot in ipairs(fields.sorted_keys(inputs)) do
-    parts[i] = slot .. " " .. values.describe(inputs[slot])
-  end
-  return table.concat(parts, ", ")
-end
-
 ---@param failure opsh.SweepFailure
 ---@return opsh.Verdict
 local function as_verdict(failure)
@@ -179,11 +169,12 @@ end
 ---@return opsh.Verdict
 local function with_history(suspect, previous)
   local verdict, subject = as_verdict(suspect.failure), suspect.subject
-  local lines =
-    { ("on generated inputs %s. Alone they pass, so the kernel keeps state"):format(describe_inputs(suspect.inputs)) }
+  local lines = {
+    ("on generated inputs %s. Alone they pass, so the kernel keeps state"):format(runs.describe_inputs(suspect.inputs)),
+  }
   lines[2] = "from earlier calls, or its threads race."
   if previous and runs.run(subject, { previous, suspect.recipe }).failure then
-    lines[3] = ("One earlier call is enough: that on %s."):format(describe_inputs((redraw(subject, previous))))
+    lines[3] = ("One earlier call is enough: that on %s."):format(runs.describe_inputs((redraw(subject, previous))))
   end
   table.move(lines, 1, #lines, #verdict.lines + 1, verdict.lines)
   local name = subject:target(suspect.recipe.is_backward).name
@@ -239,10 +230,10 @@ local function report_one(subject, list, failure)
   end
   suspect.failure = alone
   minimise(suspect, g.tensors)
-  local drawn = describe_inputs(inputs)
+  local drawn = runs.describe_inputs(inputs)
   return with_case(
     suspect,
-    describe_inputs(suspect.inputs) == drawn and "found on " .. drawn or "shrunk from " .. drawn
+    runs.describe_inputs(suspect.inputs) == drawn and "found on " .. drawn or "shrunk from " .. drawn
   )
 end
 

@@ -132,7 +132,7 @@ end
 ---Runs in the process that has the sanitized build.
 ---@param unit opsh.Unit
 ---@param list opsh.Recipe[]
----@return { verdict?: opsh.Verdict, count?: integer, error?: string }
+---@return { verdict?: opsh.Verdict, count?: integer, leaks?: table<string, integer>, error?: string }
 function instrumented.run_sanitized(unit, list)
   local ok, result = xpcall(function()
     local subject = Subject.new(unit.case, assert(unit.kernel))
@@ -141,7 +141,7 @@ function instrumented.run_sanitized(unit, list)
     if found.failure then
       return { verdict = require("opsh.cases.sweep_failure").report(subject, list, found.failure) }
     end
-    return { count = found.tally.counts.ran }
+    return { count = found.tally.counts.ran, leaks = found.tally.leaks }
   end, source.locate)
   return ok and result or { error = source.text(result) }
 end
@@ -217,6 +217,7 @@ local function call_sanitized(list, tally)
     return result.verdict
   end
   tallies.count(tally.counts, "sanitized", result.count or 0)
+  tally.leaks = result.leaks
 end
 
 ---@param agenda opsh.Agenda of the search, all of whose cases have passed

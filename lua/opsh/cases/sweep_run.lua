@@ -8,12 +8,14 @@ local endings = require "opsh.sandbox.ending"
 local errors = require "opsh.op.errors"
 local fields = require "opsh.fields"
 local floats = require "opsh.search.floats"
+local guard = require "opsh.core.guard"
 local notes = require "opsh.sandbox.notes"
 local oracles = require "opsh.oracle"
 local process = require "opsh.core.process"
 local source = require "opsh.source"
 local system = require "opsh.core.system"
 local tallies = require "opsh.cases.sweep_tally"
+local values = require "opsh.values"
 local verdicts = require "opsh.verdict"
 local workers = require "opsh.sandbox.worker"
 
@@ -41,6 +43,16 @@ local SLOW_SHARE, MOST_HALVINGS = 0.025, 4
 ---@field total? opsh.Verdict of the cases that passed
 ---@field tally? opsh.Tally
 ---@field failure? opsh.SweepFailure
+
+---@param inputs opsh.Values
+---@return string
+function runs.describe_inputs(inputs)
+  local parts = {}
+  for i, slot in ipairs(fields.sorted_keys(inputs)) do
+    parts[i] = slot .. " " .. values.describe(inputs[slot])
+  end
+  return table.concat(parts, ", ")
+end
 
 ---Failures of one class are reported once.
 ---@param failure opsh.SweepFailure
@@ -137,6 +149,18 @@ local function needs_peaks(recipe, verdict)
 end
 
 ---@param state opsh.Running
+---@param recipe opsh.Recipe
+---@param call opsh.Call that has just kept memory
+local function note_leak(state, recipe, call)
+  local is_wanted = state.subject.is_bare and not next(state.tally.leaks)
+  local leaker = is_wanted and require("opsh.search.leaks").find(state.subject, recipe, call)
+  if leaker then
+    local text = "%s keeps more memory at each repetition of a call on %s"
+    tallies.count(state.tally.leaks, text:format(leaker, runs.describe_inputs(call.inputs)))
+  end
+end
+
+---@param state opsh.Running
 ---@param recipe opsh.Recipe its style may change
 ---@param call opsh.Call
 ---@return table? failure of a class that is not known yet
@@ -144,6 +168,7 @@ local function check(state, recipe, call)
   local dtype = call.dtype or recipe.dtype
   state.proven[dtype] = state.proven[dtype] or verdicts.passed()
   local settings = { proven = state.proven[dtype].evidence }
+  local kept = guard.kept_bytes()
   for _ = 1, 2 do
     local verdict, kind, more = state.subject:check(recipe, call, settings)
     if not verdict then
@@ -156,6 +181,9 @@ local function check(state, recipe, call)
       verdicts.absorb(state.proven[dtype], verdict)
       verdicts.absorb(state.total, verdict, dtype .. " ")
       tallies.note_call(state.tally, recipe, call)
+      if guard.kept_bytes() > kept then
+        note_leak(state, recipe, call)
+      end
       return count_gradient(state.tally, recipe, kind, more)
     end
     local failure = { verdict = verdict, kind = kind, error_kind = more }

@@ -26,8 +26,9 @@ local MOST_RANGES = 20
 ---@field varied table<string, integer> the attributes that were not always at their defaults
 ---@field untried table<string, integer>
 ---@field unmet table<string, integer> what the sweep asked for in vain
+---@field leaks table<string, integer> in words
 
-local SUMMED = { "counts", "left_out", "dtypes", "declined", "inputs", "varied", "untried", "unmet" }
+local SUMMED = { "counts", "left_out", "dtypes", "declined", "inputs", "varied", "untried", "unmet", "leaks" }
 
 ---@return opsh.Tally
 function tallies.new()
@@ -248,6 +249,9 @@ function tallies.describe(tally, subject, total)
   end
   if total.coverage and total.coverage.ran < total.coverage.total then
     table.insert(lines, "never ran: " .. describe_missed(total.coverage))
+  end
+  for _, leak in ipairs(fields.sorted_keys(tally.leaks)) do
+    table.insert(lines, "leak: " .. leak)
   end
   if #missing > 0 then
     table.insert(lines, "not tried: " .. table.concat(missing, "; "))

@@ -48,4 +48,8 @@ function guard.finish() end
 ---@return boolean
 function guard.is_open() end
 
+---What guarded C calls have allocated, less what they have freed. It is counted only under AddressSanitizer.
+---@return integer
+function guard.kept_bytes() end
+
 return guard

@@ -37,6 +37,8 @@ typedef struct {
 
 /* Poisoning scratch would be timed with the kernel. */
 static bool is_timing;
+/* What guarded C calls have allocated, less what they have freed. */
+static int64_t kept_bytes;
 
 static struct {
     bool is_open;
@@ -307,6 +309,7 @@ void guard_before_native_call(void)
     for (int i = 0; i < guarded_count; i++)
         if (call.roles[i] == ROLE_LENT)
             memcpy(guarded_buffers[i].data, call.originals[i]->data, guarded_buffers[i].bytes);
+    kept_bytes -= heap_live_bytes();
     heap_poison(call.poison);
     poison_stack();
 }
@@ -315,6 +318,7 @@ void guard_after_native_call(void)
 {
     if (!call.is_open) return;
     heap_poison(NO_POISON);
+    kept_bytes += heap_live_bytes();
     for (int i = 0; i < guarded_count; i++)
         if (call.roles[i] == ROLE_LENT)
             memcpy(call.originals[i]->data, guarded_buffers[i].data, guarded_buffers[i].bytes);
@@ -392,13 +396,18 @@ static int guard_threads(lua_State *L)
     return 1;
 }
 
+static int guard_kept_bytes(lua_State *L)
+{
+    lua_pushinteger(L, kept_bytes);
+    return 1;
+}
+
 static int open_guard(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"begin", guard_begin},           {"input", guard_input},
-        {"output", guard_output},         {"finish", guard_finish},
-        {"is_open", guard_is_open},       {"threads", guard_threads},
-        {"set_timing", guard_set_timing}, {NULL, NULL},
+        {"begin", guard_begin},           {"input", guard_input},           {"output", guard_output},
+        {"finish", guard_finish},         {"is_open", guard_is_open},       {"threads", guard_threads},
+        {"set_timing", guard_set_timing}, {"kept_bytes", guard_kept_bytes}, {NULL, NULL},
     };
     if (luaL_newmetatable(L, ARENA)) {
         lua_pushcfunction(L, arena_collect);
