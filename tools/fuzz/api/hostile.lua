@@ -23,7 +23,7 @@ local EVENTS = { "__index", "__newindex", "__len", "__call", "__tostring", "__eq
 local MOST_KEPT = 24
 
 -- Userdata that earlier calls returned, which may since have been closed, finalized or reused.
-local kept = { io.stdin, (select(2, require("lfs").dir ".")) }
+local kept = { io.stdin, require("opsh.core.trace").recorder() }
 
 local function remember(value)
   kept[#kept < MOST_KEPT and #kept + 1 or random(#kept)] = value
