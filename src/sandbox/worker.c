@@ -172,6 +172,15 @@ static void add_silence(Worker *worker, double seconds)
     worker->queued_seconds = queued;
 }
 
+/* Kills the worker if it still runs, and waits for its end. */
+static void worker_kill(Worker *worker)
+{
+    if (!worker->pid) return;
+    kill(worker->pid, SIGKILL);
+    while (waitpid(worker->pid, &worker->wait_status, 0) < 0 && errno == EINTR) continue;
+    worker->pid = 0;
+}
+
 static void enforce_time_limit(Worker *worker, double seconds)
 {
     unsigned beats = worker->watch->beats;
@@ -201,14 +210,6 @@ void worker_tend(Worker *worker, double seconds)
     } else {
         enforce_time_limit(worker, seconds);
     }
-}
-
-void worker_kill(Worker *worker)
-{
-    if (!worker->pid) return;
-    kill(worker->pid, SIGKILL);
-    while (waitpid(worker->pid, &worker->wait_status, 0) < 0 && errno == EINTR) continue;
-    worker->pid = 0;
 }
 
 void worker_release(Worker *worker)

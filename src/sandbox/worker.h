@@ -32,6 +32,4 @@ bool worker_resume(Worker *worker);
 /* Tells the parent's side that `seconds` have passed: enforces the limits and notices the worker's end. */
 void worker_tend(Worker *worker, double seconds);
 
-/* Kills the worker if it still runs, and waits for its end. */
-void worker_kill(Worker *worker);
 void worker_release(Worker *worker);

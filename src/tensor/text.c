@@ -37,7 +37,7 @@ static NumberText text_of_real(double value, DType dtype)
     return out;
 }
 
-NumberText text_of_scalar(Scalar value)
+static NumberText text_of_scalar(Scalar value)
 {
     NumberText out;
     switch (value.kind) {

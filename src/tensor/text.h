@@ -11,7 +11,6 @@ typedef struct {
 /* The shortest text that reads back to the same element; an 8-bit float is written in full. A float always
  * looks like one: 1.0, 1e+20, nan. */
 NumberText text_of_element(DType dtype, const void *data, int64_t index);
-NumberText text_of_scalar(Scalar value);
 
 /* "[1, 0]", the indices of the element that is `index` elements from the first. */
 ShapeText text_of_position(const Shape *shape, int64_t index);

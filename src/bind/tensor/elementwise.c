@@ -70,7 +70,8 @@ static void adopt_integer_dtype(lua_State *L, int first)
     lua_replace(L, other);
 }
 
-Tensor *push_elementwise(lua_State *L, Operation operation, int first)
+/* Pushes the result of an operation on the values from the positive index `first` on. */
+static Tensor *push_elementwise(lua_State *L, Operation operation, int first)
 {
     if (operation_works_on_bits(operation) && operation != OP_COMPLEMENT) adopt_integer_dtype(L, first);
     Operands operands;

@@ -22,7 +22,6 @@ bool optional_boolean(lua_State *L, int index, const char *what);
 void check_rank(lua_State *L, int rank);
 DType check_float_dtype(lua_State *L, int index);
 Tensor *check_writable(lua_State *L, int index);
-Random check_seed(lua_State *L, int index);
 
 /* The length of a list, or -1 if the value is no table or has other keys. */
 int64_t list_length(lua_State *L, int index);
@@ -60,9 +59,6 @@ Tensor *check_tensor_or_list(lua_State *L, int index);
 
 /* Replaces the tensor or lists at `index` with bools that are true for anything but 0. */
 const Tensor *replace_with_bools(lua_State *L, int index);
-
-/* Pushes the result of an operation on the values from the positive index `first` on. */
-Tensor *push_elementwise(lua_State *L, Operation operation, int first);
 
 /* Raises the error unless `ok`. */
 static inline void require_ok(lua_State *L, bool ok, const Error *error)

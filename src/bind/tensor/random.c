@@ -29,7 +29,7 @@ static Random *take_generator(lua_State *L)
     return &generator->random;
 }
 
-Random check_seed(lua_State *L, int index)
+static Random check_seed(lua_State *L, int index)
 {
     int64_t number;
     if (to_integer(L, index, &number)) return random_from_integer((uint64_t)number);
