@@ -103,3 +103,8 @@ describe("a streamed", function()
     end)
   end
 end)
+
+it("a running sum along an empty axis takes no time, however large the others are", function()
+  local shape = { 0, 1 << 24, 1 << 24 }
+  assert.same(shape, radius.fold({ value = zeros(shape), shape = shape }, {}, "cumsum", 0):shape())
+end)

@@ -292,8 +292,9 @@ bool TUNED(fold_all)(const Fold *fold, FoldSummary *summary)
     Span span = fold->span;
     int64_t grain = GRAIN_WORK / (fold->program->count * (span.length + 1)) + 1;
     bool needs_blocks = span.inner > 1 || fold->kind == FOLD_NONE;
-    parallel_for(span.outer * span.inner, needs_blocks ? round_up(grain, PROGRAM_BLOCK) : grain, fold_part,
-                 &job);
+    /* Empty runs have no running sums, however many they are. */
+    int64_t runs = fold->kind == FOLD_RUNNING_SUM && span.length == 0 ? 0 : span.outer * span.inner;
+    parallel_for(runs, needs_blocks ? round_up(grain, PROGRAM_BLOCK) : grain, fold_part, &job);
     *summary = job.summary;
     return job.has_memory;
 }
