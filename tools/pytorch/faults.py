@@ -150,6 +150,18 @@ def batch_norm_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
 
 
 @fault(torch.float16)
+def layer_norm_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    return gradient(lambda x: F.layer_norm(x, [1], eps=1e-12), torch.zeros(1, dtype=dtype)), 0
+
+
+@fault(torch.float16)
+def matmul_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    """Each batch's part is rounded before they are added."""
+    b = torch.tensor([[[4e4, 4e4]], [[-4e4, 0]]], dtype=dtype)
+    return gradient(lambda a: a @ b, torch.zeros(1, 1, 1, 1, dtype=dtype)), 4e4
+
+
+@fault(torch.float16)
 def pow_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
     return gradient(lambda x: x ** torch.tensor([-3], dtype=dtype) / 16, torch.tensor([1 / 16], dtype=dtype)), -12288
 
