@@ -350,3 +350,19 @@ it("a gradient is not judged behind an infinite weight, which a kernel may multi
   ]]
   expect(3, { "not all finite" }, specs.run(spec))
 end)
+
+it("a gradient may scale the rounding of a saved output that is subnormal", function()
+  local spec = [[
+    kernel "softmax_grad" {
+      name = "k",
+      run = function(t)
+        local y, g = t.Out:to "float64", t.dOut:to "float64"
+        return (y * (g - (g * y):sum(0, true))):to "float16"
+      end,
+    }
+    spec "softmax_grad"
+    local x, g = concat { zeros(300), -arange(200) / 50 - 8 }, concat { full({ 300 }, -2), full({ 200 }, 2) }
+    forward "a long tail" { inputs = { X = x:to "float16", Out = ops.softmax(x:to "float16"), dOut = g:to "float16" } }
+  ]]
+  expect(0, {}, specs.run(spec))
+end)

@@ -108,7 +108,7 @@ local function as_verdict(failure)
   return verdict
 end
 
----Shrinking has left only the special values that the failure needs.
+---Special values that outlast shrinking are likely to be the cause.
 ---@param verdict opsh.Verdict may gain a line
 ---@param inputs opsh.Values
 local function suggest_values(verdict, inputs)

@@ -65,8 +65,9 @@ end
 
 ---@param node opsh.Node
 ---@param dtype string in which the kernel stores it
+---@param more_radius number unless it is exact
 ---@return opsh.Node
-local function as_stored(node, dtype)
+local function as_stored(node, dtype, more_radius)
   local stored = values.DTYPES[dtype]
   if not node.varies then
     -- It may come from a loop over integer inputs, whose roundings no trace sees.
@@ -74,7 +75,7 @@ local function as_stored(node, dtype)
   elseif node.is_exact and not nodes.force(node).radius then
     return node
   end
-  return nodes.force(elementwise.widen(tightened(node), stored.unit, precisions.underflow(stored)))
+  return nodes.force(elementwise.widen(tightened(node), stored.unit, precisions.underflow(stored) + more_radius))
 end
 
 ---A bound that spans the dtype's whole range passes every number, so it judges nothing.
@@ -101,6 +102,21 @@ local function within_range(bound, gradient)
   return tensors.where(gradient:abs():le(largest), bound or 0.0, math.huge)
 end
 
+---A gradient kernel may multiply a saved output by a difference of two dOut, as softmax's does. If that output is
+---subnormal, its rounding is absolute, and the reverse pass may not have used it.
+---@param call opsh.Call
+---@return number
+local function saved_underflow(call)
+  local radius = 0
+  for _, slot in ipairs(call.op.forward and call.op.forward.outputs or {}) do
+    local weights = fields.index_of(call.op.saved, slot.name) and call.inputs["d" .. slot.name]
+    if weights and values.is_float(weights) and weights:numel() > 0 then
+      radius = radius + 2 * nodes.state.precision.underflow * values.largest_finite_magnitude(weights)
+    end
+  end
+  return radius
+end
+
 ---@param answer opsh.Answer gains the output
 ---@param call opsh.Call
 ---@param name string
@@ -110,7 +126,8 @@ local function add_output(answer, call, name, result)
   local node = trace.output(result, planned:shape())
   local value, bound
   if values.is_float(planned) then
-    node = as_stored(initial and elementwise.add(node, nodes.given(initial)) or node, planned:dtype())
+    node = initial and elementwise.add(node, nodes.given(initial)) or node
+    node = as_stored(node, planned:dtype(), saved_underflow(call))
     value, bound = node.value, node.radius and unless_unbounded(node, planned:dtype())
   else
     node = operands.convert(node, planned:dtype())
