@@ -49,6 +49,11 @@ describe("a sweep of a kernel's source", function()
     end)
   end
 
+  it("tries the nearest size to a limit that no size meets", function()
+    local short = "volatile long k = c * 7; volatile char s[3996]; s[k * (k <= 4000)] = 0;"
+    expect(1, { "stack-buffer-overflow", ", 571]" }, sweep(short))
+  end)
+
   it("gives a path that it found its own special values", function()
     expect(1, { "[21, 37]" }, sweep "if (r == 21 && c == 37) for (int i = 0; i < 777; i++) y[i] = y[i] + 0 * y[i];")
   end)

@@ -30,6 +30,7 @@ local LONG, TAIL = 1 << 15, 283
 ---@field outcome string
 ---@field key string
 ---@field is_new boolean no case has had it
+---@field is_constant boolean one side is
 
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
@@ -60,7 +61,8 @@ local function goals_of(tracer, find)
         or comparison.is_constant and #find.new_edges > 0 and MOST_CROSSINGS
         or 0
       if not comparison[outcome] and (tracer.attempts[key] or 0) < most then
-        table.insert(goals, { site = comparison.site, outcome = outcome, key = key, is_new = is_new })
+        local goal = { site = comparison.site, outcome = outcome, key = key }
+        table.insert(goals, fields.merge(goal, { is_new = is_new, is_constant = comparison.is_constant }))
       end
     end
   end
@@ -100,6 +102,20 @@ local function is_met(tracer, goal)
   return goal.is_new and tracer.outcomes[goal.outcome][goal.site] == true
 end
 
+---The cases next to a limit that none meets show nothing new, but a buffer that is a little short fails only there.
+---@param tracer opsh.Tracer
+---@param find opsh.Find
+---@param key string of a draw
+---@param nearest integer[] its values
+local function keep_nearest(tracer, find, key, nearest)
+  for _, value in ipairs(nearest) do
+    local sketch = tracer:changed(find.space, find.sketch, { [key] = value }, { most = math.huge })
+    if sketch and sketch.cost < SOLVED_CALLS * small.unit_cost(find.space) then
+      tracer:keep(sketch)
+    end
+  end
+end
+
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
 ---@param drawn opsh.Drawn
@@ -123,6 +139,9 @@ local function solve_for(tracer, find, drawn, goals)
       if is_met(tracer, goal) and value > 0 then
         break
       end
+    end
+    if goal.outcome == "equal" and goal.is_constant and goal.is_new and not is_met(tracer, goal) then
+      keep_nearest(tracer, find, drawn.key, solve.straddling(range, points, goal.site))
     end
   end
 end

@@ -81,4 +81,20 @@ function solve.values(range, points, site, outcome)
   return values
 end
 
+---A product may step over its limit, as 49 C does over 2304.
+---@param range opsh.Drawn
+---@param points { base: opsh.Point, near?: opsh.Point, far?: opsh.Point }
+---@param site integer
+---@return integer[] values of the draw that come nearest on each side; none if one meets the limit
+function solve.straddling(range, points, site)
+  local base, rate = points.base, slope(points.base, points.near, site)
+  if not rate or points.far and rate ~= slope(base, points.far, site) then
+    return {}
+  end
+  local steps = -base.distances[site] / (rate * range.step)
+  local below = base.value + math.floor(steps) * range.step
+  local is_within = below >= range.low and below + range.step <= range.high
+  return is_within and steps % 1 ~= 0 and { below, below + range.step } or {}
+end
+
 return solve
