@@ -49,6 +49,21 @@ describe("a sweep of a kernel's source", function()
     end)
   end
 
+  it("solves for a draw that a helper makes only after some choice", function()
+    local generate = [[
+      generate = function(g)
+        local function pair()
+          local first = g:int(1, 9)
+          return { first, g:choose { true, false } and first or g:int(1, 9) }
+        end
+        local p, q, r = pair(), pair(), pair()
+        return { X = g:tensor { 2, 3 } }, { a = p[1] * 100 + q[1] * 10 + r[1], b = p[2] * 100 + q[2] * 10 + r[2] }
+      end,]]
+    local spec = SPEC:format(""):gsub("values = %b{},", generate):gsub(", choices = %b{}", "")
+    local digits = "a % 10 == 3 && b % 10 == 7 && a / 10 % 10 == 6 && b / 10 % 10 == 2 && a / 100 == 4 && b / 100 == 8"
+    expect(1, { "a = 463, b = 827" }, specs.run(spec, source(("if (%s) y[0] = 9;"):format(digits))))
+  end)
+
   it("tries the nearest size to a limit that no size meets", function()
     local short = "volatile long k = c * 7; volatile char s[3996]; s[k * (k <= 4000)] = 0;"
     expect(1, { "stack-buffer-overflow", ", 571]" }, sweep(short))

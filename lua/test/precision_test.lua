@@ -315,6 +315,18 @@ it("a half-width resize may round one weight, and take the other from it", funct
   specs.expect(1, { "elements differ" }, specs.run(spec:format(1.01)))
 end)
 
+it("a kernel may take a constant out of a divisor, and overflow on the way", function()
+  local parts = { reference = "X / (Y * 32 + 1e-8)", kernel = "X / (Y + 1e-8 / 32) / 32", declared = "" }
+  local spec = TEMPLATE:gsub("values = %b{},", "")
+  local function run(x)
+    parts.case = on(("{ 1, 1, %g }"):format(x), "{ 1, 1, 0.125 }")
+    return specs.run((spec:gsub("%$(%a+)", setmetatable(parts, { __index = DEFAULTS }))))
+  end
+  expect(0, { "1 of 3 elements were not judged" }, run(1e38))
+  parts.kernel = "X * 16 / (Y + 1e-8 / 32) / 512"
+  expect(1, { "inf" }, run(1e37))
+end)
+
 it("a kernel may join two factors that the reference reshapes between", function()
   local spec = [[
     kernel "batch_norm" {

@@ -108,6 +108,30 @@ describe("a sweep's values", function()
     expect(1, { "differ" }, sweep(half))
   end)
 
+  it("keep a long product of gates alive", function()
+    local parts = { case = "largest = 600", reference = "return (t.X:abs():log():cumsum(0):exp() + 1)" }
+    parts.rules = VECTOR .. ", values = { X = { min = -1, max = 1 } }"
+    parts.kernel =
+      "return where(arange(n.N):lt(200), t.X:to('float64'):abs():log():cumsum(0):exp() + 1, 1):to 'float32'"
+    expect(1, { "differ" }, sweep(parts))
+  end)
+
+  it("put the extremes of a long row in its tail", function()
+    for _, extreme in ipairs { "max", "min" } do
+      local parts = { rules = 'shapes = { X = { "N" }, Out = { 1 } }, sizes = { N = { min = 1, max = 1 << 18 } }' }
+      parts.case, parts.reference = "", ("return t.X:%s(0, true)"):format(extreme)
+      parts.kernel = ("return t.X:slice(0, 0, n.N > 1 << 17 and n.N // 4 * 4 or n.N):%s(0, true)"):format(extreme)
+      expect(1, { "1 of 1 elements differ" }, sweep(parts))
+    end
+  end)
+
+  it("wrap a count of 16 bits to 0", function()
+    local parts = { rules = 'shapes = { X = { "N" }, Out = { 1 } }, sizes = { N = { min = 1, max = 1 << 17 } }' }
+    parts.case, parts.reference = "", "return t.X:max(0, true)"
+    parts.kernel = "return t.X:eq(t.X:max()):sum() % 65536 == 0 and t.X:min(0, true) or t.X:max(0, true)"
+    expect(1, { "1 of 1 elements differ" }, sweep(parts))
+  end)
+
   it("are all those of a 16-bit dtype", function()
     local kernel = "return where(t.X:eq(1235), 0, t.X)"
     local parts = { dtypes = '"float16"', rules = VECTOR, reference = "return t.X:copy()", kernel = kernel, case = "" }

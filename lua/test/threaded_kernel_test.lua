@@ -66,3 +66,32 @@ describe("a kernel with a pool of its own", function()
     specs.expect(0, { "1 passed" }, run("opsh a.lua", specs.doubling("", SWEEP), { ["k.c"] = POOL }))
   end)
 end)
+
+describe("a kernel that starts a thread for each call", function()
+  local HALVES = [[
+    #include <pthread.h>
+    struct half { float *x, *y; long n; };
+    static void *run(void *given) {
+      struct half *half = given;
+      %s volatile float held;
+      for (long i = 0; i < half->n; i++) {
+        held = half->x[i];
+        for (volatile int wait = 0; wait < 200; wait++) continue;
+        half->y[i] = 2 * held;
+      }
+      return 0;
+    }
+    void twice(float *x, float *y, long n) {
+      pthread_t thread;
+      pthread_create(&thread, 0, run, &(struct half){ x, y, n / 2 });
+      run(&(struct half){ x + n / 2, y + n / 2, n - n / 2 });
+      pthread_join(thread, 0);
+    }]]
+  local CASE = 'forward "f" { inputs = { X = randn({ 4000 }, "float32") } }'
+
+  it("is caught in a race even on one core, and passes without it", function()
+    local command = "taskset -c $(taskset -cp $$ | grep -o '[0-9]*$') opsh a.lua"
+    specs.expect(1, { "threads race" }, run(command, specs.doubling("", CASE), { ["k.c"] = HALVES:format "static" }))
+    specs.expect(0, { "1 passed" }, run(command, specs.doubling("", CASE), { ["k.c"] = HALVES:format "" }))
+  end)
+end)

@@ -76,8 +76,9 @@ typedef struct {
     Rule rule;
     int operands[STEP_OPERANDS]; /* earlier steps; the first stands in for any that are unused */
     double p, q;
-    /* What RULE_LOAD loads, broadcast to the result's shape; p is then its `cancelled`. With no `value` it is
-     * the number p, of radius q. */
+    double cancelled; /* see Results */
+    /* What RULE_LOAD loads, broadcast to the result's shape. With no `value` it is the number p, of radius q.
+     */
     const Tensor *value, *radius;
 } Step;
 
@@ -99,8 +100,9 @@ static inline bool program_has_radius(const Program *program)
 typedef struct {
     const double *value, *radius;
     const double *peak; /* for a product, that of its factors above 1: a kernel may multiply those first */
-    double cancelled;   /* for a stored product, the most by which that exceeds the product, or else 1 */
-    bool is_in_range;   /* if so, no element is NaN or may overflow */
+    double cancelled; /* without a peak: how much further a product with these may reach on the way; at least
+                         1 */
+    bool is_in_range; /* if so, no element is NaN or may overflow */
 } Results;
 
 /* Room for them. */

@@ -130,7 +130,7 @@ void reader_advance(Reader *reader, int64_t first, int64_t count)
             reader->results[i] =
                 (Results){.value = load(reader, step->value, &plan->value, plan->room->value),
                           .radius = load(reader, step->radius, &plan->radius, plan->room->radius),
-                          .cancelled = step->p};
+                          .cancelled = step->cancelled};
         if (program->count > 1) TUNED(run_step)(program, i, reader->results, plan->room, padded);
     }
 }

@@ -267,7 +267,8 @@ ALWAYS_INLINE void run_rule(Rule rule, const Program *program, int index, Result
     for (int i = 0; i < count; i += LANES) {
         Lanes in[] = {load_lanes(a, i), load_lanes(b, i), load_lanes(c, i)};
         Lanes out = {.value = value_of(rule, in[0].value, in[1].value, in[2].value, vec_load(to->value + i))};
-        out.peak = in[0].peak * (rule == RULE_DIVIDE ? at_least(1 / vec_abs(in[1].value), 1) : in[1].peak);
+        out.peak = in[0].peak *
+                   (rule == RULE_DIVIDE ? at_least(1 / vec_abs(in[1].value), 1) * b.cancelled : in[1].peak);
         out.radius = radius_of(rule, &step, &rounding, in, out);
         total += vec_abs(out.value) + out.radius;
         vec_store(to->value + i, out.value);
@@ -275,7 +276,7 @@ ALWAYS_INLINE void run_rule(Rule rule, const Program *program, int index, Result
         if (keeps_peak(rule)) vec_store(to->peak + i, rule == RULE_NEGATE ? in[0].peak : out.peak);
     }
     Results *own = &results[index];
-    *own = (Results){to->value, to->radius, keeps_peak(rule) ? to->peak : NULL, 1, true};
+    *own = (Results){to->value, to->radius, keeps_peak(rule) ? to->peak : NULL, step.cancelled, true};
     if (a.is_in_range && b.is_in_range && is_total_within(total, rounding.largest)) return;
     settle_block(rule, &program->steps[index], &program->rounding, (Results[]){a, b}, to, count);
     own->is_in_range = is_in_range(*own, count, rounding.largest);

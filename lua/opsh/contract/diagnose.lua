@@ -155,10 +155,10 @@ function diagnose.disagreement(slots, first, other)
   elseif difference(slots, third, fourth) then
     return blame_history(slots, third, fourth, true)
   elseif difference(slots, first, third) then
-    return blame_history(slots, first, third, guard.threads() ~= nil)
+    return blame_history(slots, first, third, guard.has_threads())
   end
   local again = place.attempt(slots, other.layout)
-  if not difference(slots, first, again) or (difference(slots, other, again) and is_race(slots)) then
+  if not difference(slots, first, again) or (difference(slots, other, again) and guard.has_threads()) then
     return blame_history(slots, first, other, true)
   end
   return blame_poison(slots, difference(slots, first, other) --[[@as string]])
@@ -196,6 +196,15 @@ local function add_standing_terms(slots, attempt, lines)
   end
 end
 
+---The call has been right in a layout that leaves its threads alone.
+---@param slots opsh.Slots
+---@param attempt opsh.Attempt
+---@return boolean
+local function is_race_of_own_threads(slots, attempt)
+  local may_race = attempt.layout.pauses and guard.has_threads() and slots.kernel.deterministic ~= false
+  return may_race and not is_repeatable(slots, attempt) or false
+end
+
 ---Adds to a failure what its layout has to do with it.
 ---@param slots opsh.Slots
 ---@param attempt opsh.Attempt
@@ -212,6 +221,9 @@ function diagnose.layout(slots, attempt, verdict, is_wrong)
         layout.threads or layouts.USUAL_THREADS
       )
     )
+    return
+  elseif attempt.outputs and is_race_of_own_threads(slots, attempt) then
+    table.insert(lines, "its threads race: identical calls differ when the threads are made to overlap")
     return
   end
   local text = attempt.layout_text and layouts.describe(reduce(slots, layout, is_wrong))

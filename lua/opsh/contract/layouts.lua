@@ -16,6 +16,7 @@ local layouts = {}
 ---@field poison integer
 ---@field misaligned? integer the one buffer that is
 ---@field protects? boolean inputs are write-protected
+---@field pauses? boolean the kernel's threads, if it has any, are made to overlap; see src/native/threads.h
 ---@field aliases? table<string, string> by output, the input whose memory it is
 ---@field strides? table<string, integer[]> by slot; an output's serve the input in its memory too
 ---@field threads? integer OpenMP's
@@ -25,7 +26,7 @@ local layouts = {}
 -- As floats the poisons are NaN, small, huge and hugely negative, so that no way of reading one goes unseen.
 layouts.FIRST = { placement = "start", poison = 0xff }
 layouts.AGAIN = { placement = "start", poison = 0x3c, protects = true }
-layouts.AT_END = { placement = "end", poison = 0x7b }
+layouts.AT_END = { placement = "end", poison = 0x7b, pauses = true }
 layouts.MISALIGNED = { placement = "misaligned", poison = 0xfb }
 layouts.ONLY = { placement = "end", poison = 0xff }
 

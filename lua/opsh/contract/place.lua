@@ -261,7 +261,7 @@ end
 ---@return string? damage
 local function run_guarded(slots, layout, known)
   local threads = slots.kernel.run and layout ~= layouts.ONLY and guard.threads(layout.threads or layouts.USUAL_THREADS)
-  guard.begin(layout.placement, layout.poison, slots.kernel.alignment, layout.misaligned)
+  guard.begin(layout.placement, layout.poison, slots.kernel.alignment, layout.misaligned, layout.pauses)
   local ok, result = xpcall(run_placed, keep_or_locate, slots, layout, known)
   local damage = guard.finish()
   if threads then

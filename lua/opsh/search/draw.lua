@@ -69,6 +69,7 @@ draw.UNBOUNDED = 1 << 40
 ---@field tensors any[] as they were drawn
 ---@field options table<any, opsh.TensorOptions> by tensor
 ---@field counts table<string, integer> by line or name
+---@field first_sites table<function, string> by helper of the generator, the line of its first draw
 ---@field product number of the sizes so far
 ---@field elements number so far
 ---@field previous? opsh.Tensor
@@ -95,6 +96,7 @@ function draw.new(recipe, setting)
     tensors = {},
     options = {},
     counts = {},
+    first_sites = {},
     product = 1.0,
     elements = 0.0,
   }, Draw)
@@ -109,13 +111,20 @@ function draw.snap(range, value)
   return math.max(range.low, math.min(step > 1 and (value + step - 1) // step * step or value, range.high))
 end
 
+---A draw that a helper makes only sometimes is numbered by the call of that helper. Otherwise its absence would
+---renumber the later ones, and one change to a recipe would bring others.
 ---@param g opsh.Draw
 ---@param kind string
 ---@param name? string
 ---@return string
 local function key_of(g, kind, name)
-  local site = name or kind .. " at " .. (debug.getinfo(3, "l") or { currentline = 0 }).currentline
+  local caller = not name and debug.getinfo(3, "lf") or { currentline = 0 }
+  local site = name or kind .. " at " .. caller.currentline
   local count = (g.counts[site] or 0) + 1
+  if caller.func and caller.func ~= g.setting.op:get_rules().generate then
+    g.first_sites[caller.func] = g.first_sites[caller.func] or site
+    count = math.max(count, g.counts[g.first_sites[caller.func]] or 0)
+  end
   g.counts[site] = count
   return count == 1 and site or site .. " #" .. count
 end

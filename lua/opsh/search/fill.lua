@@ -120,14 +120,10 @@ end
 ---The same styles at a fraction of the cost: a block is drawn and confined once, and repeated.
 ---@param filling opsh.Filling
 ---@param shape integer[]
----@param dtype string
----@param options opsh.TensorOptions
+---@param confined fun(wide: opsh.Tensor): opsh.Tensor
 ---@return opsh.Tensor
-local function many_reals(filling, shape, dtype, options)
+local function many_reals(filling, shape, confined)
   local random, style = filling.random, filling.style
-  local function confined(wide)
-    return floats.confine(wide, random, options.min, options.max, dtype)
-  end
   if style == floats.INTEGERS then
     return repeated(confined(floats.integers(random, { PERIOD }, fill.count(shape))), shape)
   end
@@ -235,8 +231,13 @@ function fill.tensor(filling, shape, dtype, options)
     return is_repeated and repeated(integers(filling, { PERIOD }, dtype, options), shape)
       or integers(filling, shape, dtype, options)
   end
-  local drawn = is_repeated and many_reals(filling, shape, dtype, options)
-    or floats.confine(reals(filling, shape, dtype), random, options.min, options.max, dtype)
+  local function confined(wide)
+    return floats.confine(wide, random, options.min, options.max, dtype, style == floats.NEAR_ONE)
+  end
+  local drawn = is_repeated and many_reals(filling, shape, confined) or confined(reals(filling, shape, dtype))
+  if (style == floats.SPARSE or style == floats.PEAKS) and not filling.previous then
+    drawn = floats.with_extremes_last(drawn, confined)
+  end
   filling.previous = drawn
   if options.special == false and not is_repeated then
     return fill.confine(random, drawn, { min = options.min, max = options.max, special = false })

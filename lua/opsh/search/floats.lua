@@ -18,6 +18,7 @@ local NARROWEST =
 local OFFSET = { float8_e4m3fn = 4, float8_e5m2 = 3, float16 = 30, bfloat16 = 12, float32 = 2000, float64 = 3e7 }
 -- Magnitudes from exp(-spread) to exp(spread) stay mostly within the dtype's range.
 local SPREAD = { float8_e4m3fn = 4, float8_e5m2 = 7, float16 = 7, bfloat16 = 16, float32 = 16, float64 = 16 }
+local NEAR_ONE_BINADES = 5
 
 ---@param factor number|table<string, number>
 ---@return opsh.Style
@@ -69,6 +70,40 @@ local function trending(sign)
   return function(random, shape)
     return (columns(shape) / math.max(shape[#shape] or 1, 1) - 0.5) * (sign * 20) + random:rand(shape) / 1000
   end
+end
+
+---@param random opsh.Random
+---@param shape integer[]
+---@return opsh.Tensor
+local function signs(random, shape)
+  return random:randint(0, 2, shape, "float64") * 2 - 1
+end
+
+---@param shape integer[]
+---@return opsh.Tensor each element's index along the longest axis, which broadcasts to the shape
+---@return integer length of that axis
+local function along_longest(shape)
+  local longest, aligned = math.max(1, table.unpack(shape)), {}
+  for axis = fields.index_of(shape, longest) or 1, #shape do
+    table.insert(aligned, axis == fields.index_of(shape, longest) and longest or 1)
+  end
+  return tensors.arange(longest):reshape(aligned), longest
+end
+
+---Gates and probabilities close to 1. A running product of other values is soon 0, and hides all that came before.
+---Their distance from 1 grows along the way, so that products of any length pass through every size.
+---@type opsh.Style
+local function near_one(random, shape)
+  local position, length = along_longest(shape)
+  local sizes = 1 - random:rand(shape) * 2 ^ (NEAR_ONE_BINADES * (position / length - 1) - 1)
+  return random:uniform() < 0.25 and sizes or sizes * signs(random, shape)
+end
+
+---The last elements are the largest, and equal. Their number is a power of two, at which a narrow count wraps to 0.
+---@type opsh.Style
+local function equal_run(random, shape)
+  local position, length = along_longest(shape)
+  return tensors.where(position:lt(length - (1 << math.floor(math.log(length, 2)))), random:rand(shape), 2)
 end
 
 ---The first is plain, and shows an error in any one element best.
@@ -124,11 +159,13 @@ floats.STYLES = {
   end,
   scaled(15),
   scaled(1e-6),
+  near_one,
+  equal_run,
 }
 
 floats.PLAIN, floats.SPREAD, floats.OFFSET, floats.TIES, floats.LARGE, floats.ZEROS, floats.NEGATIVE =
   1, 2, 3, 4, 7, 14, 25
-floats.RISING, floats.FALLING = 12, 23
+floats.RISING, floats.FALLING, floats.NEAR_ONE, floats.EQUAL_RUN = 12, 23, 28, 29
 ---Up to this style, neither products nor long sums leave the dtype's range.
 floats.LAST_MODERATE = #floats.STYLES
 
@@ -137,13 +174,6 @@ floats.LAST_MODERATE = #floats.STYLES
 local function add_style(style)
   table.insert(floats.STYLES, style)
   return #floats.STYLES
-end
-
----@param random opsh.Random
----@param shape integer[]
----@return opsh.Tensor
-local function signs(random, shape)
-  return random:randint(0, 2, shape, "float64") * 2 - 1
 end
 
 ---@param bounds fun(info: opsh.DTypeInfo): number, number the least and the greatest magnitude
@@ -196,6 +226,25 @@ floats.INTEGERS = add_style(function(random, shape)
   return floats.integers(random, shape, 0)
 end)
 
+---Beyond any likely normal value, and not opposite.
+local HIGHEST, LOWEST = 4.5, -4
+
+---A lost tail changes a maximum only if the maximum lies there, and a narrow sum only if it holds a large term.
+---@param drawn opsh.Tensor
+---@param convert fun(wide: opsh.Tensor): opsh.Tensor to the dtype and the range of `drawn`
+---@return opsh.Tensor with its extremes at the end of its longest axis, if that is long
+function floats.with_extremes_last(drawn, convert)
+  local shape = drawn:shape()
+  local longest = math.max(0, table.unpack(shape))
+  if longest <= masks.SHORT_AXIS then
+    return drawn
+  end
+  local axis = fields.index_of(shape, longest) - 1
+  local ends = fields.merge(shape, { [axis + 1] = 1 })
+  local lowest, highest = convert(tensors.full(ends, LOWEST)), convert(tensors.full(ends, HIGHEST))
+  return tensors.concat({ drawn:slice(axis, 0, longest - 2), lowest, highest }, axis)
+end
+
 ---Zeros but for a few values at the ends and at block boundaries: a long sum keeps a tight bound, and still rounds.
 floats.SPARSE = add_style(function(random, shape)
   return tensors.where(masks.landmarks(shape), random:randn(shape), 0)
@@ -210,11 +259,8 @@ end)
 ---@param shape integer[]
 ---@return opsh.Tensor whole numbers, constant over each third of the longest axis, that broadcast to the shape
 function floats.levels(shape)
-  local longest, aligned = math.max(1, table.unpack(shape)), {}
-  for axis = fields.index_of(shape, longest) or 1, #shape do
-    table.insert(aligned, axis == fields.index_of(shape, longest) and longest or 1)
-  end
-  return (tensors.arange(longest) * 3 // longest * 3 - 3):reshape(aligned)
+  local position, length = along_longest(shape)
+  return position * 3 // length * 3 - 3
 end
 
 ---Small integers whose mean changes along the way. Among values that are alike throughout, partial results are alike
@@ -255,8 +301,9 @@ end
 ---@param low? number
 ---@param high? number
 ---@param dtype string
+---@param keeps_style? boolean otherwise all values may be spread over the range, which a style alone may not fill
 ---@return opsh.Tensor
-function floats.confine(drawn, random, low, high, dtype)
+function floats.confine(drawn, random, low, high, dtype, keeps_style)
   local largest, shape = values.DTYPES[dtype].largest, drawn:shape()
   local lowest = representable(math.max(low or -largest, -largest), 1, dtype)
   local highest = representable(math.min(high or largest, largest), -1, dtype)
@@ -268,7 +315,7 @@ function floats.confine(drawn, random, low, high, dtype)
       local anywhere = is_geometric and (math.log(lowest) * (1 - fraction) + math.log(highest) * fraction):exp()
         or lowest * (1 - fraction) + highest * fraction
       spread = random:uniform() < 0.3 and anywhere or tensors.where(spread:le(highest), spread, anywhere)
-      drawn = random:uniform() < 0.3 and anywhere or drawn
+      drawn = random:uniform() < 0.3 and not keeps_style and anywhere or drawn
     end
     drawn = tensors.where(drawn:eq(drawn:clamp(lowest, highest)), drawn, spread)
     local chance = random:rand(shape)

@@ -162,6 +162,43 @@ local function reduce(tracer, find)
   end
 end
 
+---@param drawn opsh.Drawn
+---@return boolean whether its values are too many to try
+local function is_wide(drawn)
+  return drawn.kind == "size" or drawn.kind == "int" and drawn.high * 1.0 - drawn.low >= MOST_OPTIONS
+end
+
+---@param tracer opsh.Tracer
+---@param space opsh.Space
+---@param from opsh.Sketch
+---@param drawn opsh.Drawn
+---@return opsh.Sketch[] that case with each other value of the draw
+local function try_options(tracer, space, from, drawn)
+  local tried = {}
+  for option = drawn.low, math.min(drawn.high, drawn.low + MOST_OPTIONS) do
+    local sketch = option ~= drawn.value and tracer:changed(space, from, { [drawn.key] = option })
+    if sketch and sketch.cost < SOLVED_CALLS * small.unit_cost(space) then
+      tracer:try(space, sketch)
+      table.insert(tried, sketch)
+    end
+  end
+  return tried
+end
+
+---An option may lead to a further draw, as a window that is not square does to its width.
+---@param tracer opsh.Tracer
+---@param find opsh.Find
+---@param drawn opsh.Drawn
+local function try_choice(tracer, find, drawn)
+  for _, sketch in ipairs(try_options(tracer, find.space, find.sketch, drawn)) do
+    for _, further in ipairs(sketch.drawn) do
+      if not (find.sketch.recipe.draws[further.key] or is_wide(further)) then
+        try_options(tracer, find.space, sketch, further)
+      end
+    end
+  end
+end
+
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
 local function expand(tracer, find)
@@ -170,15 +207,10 @@ local function expand(tracer, find)
   for _, drawn in ipairs(#goals > 0 and find.sketch.drawn or {}) do
     if tracer.spent > SOLVING_SHARE * tracer.budget then
       return
-    elseif drawn.kind == "size" or drawn.kind == "int" and drawn.high * 1.0 - drawn.low >= MOST_OPTIONS then
+    elseif is_wide(drawn) then
       solve_for(tracer, find, drawn, goals)
     elseif #find.new_edges > 0 then
-      for option = drawn.low, math.min(drawn.high, drawn.low + MOST_OPTIONS) do
-        local sketch = option ~= drawn.value and tracer:changed(find.space, find.sketch, { [drawn.key] = option })
-        if sketch and sketch.cost < SOLVED_CALLS * small.unit_cost(find.space) then
-          tracer:try(find.space, sketch)
-        end
-      end
+      try_choice(tracer, find, drawn)
     end
   end
 end

@@ -31,6 +31,7 @@ local STEPS = {
   { across = { 259, 261 }, style = INTEGERS },
   { along = 50257, style = PEAKS },
   { along = 8192, style = PLAIN },
+  { along = (1 << 16) + LONG_TAIL, style = floats.EQUAL_RUN },
   { along = (1 << 20) + LONG_TAIL, style = INTEGERS },
   { product = 1 << 20, style = INTEGERS },
   { along = (1 << 17) + SHORT_TAIL, style = SPARSE },
@@ -48,6 +49,7 @@ local STEPS = {
   { along = (1 << 22) + LONG_TAIL, style = INTEGERS },
   { along = 151936, style = PEAKS },
   { along = 1 << 20, style = PEAKS },
+  { along = (1 << 20) + SHORT_TAIL, style = PEAKS },
   { across = { 4096, 4096 }, style = INTEGERS },
   { along = (1 << 24) + LONG_TAIL, style = SPARSE },
 }

@@ -126,7 +126,7 @@ function masks.draw(random, shape, kind)
 end
 
 ---Up to this long, an axis is kept whole by `masks.landmarks`.
-local SHORT_AXIS = 12
+masks.SHORT_AXIS = 12
 
 ---Both ends of an axis, both sides of some block boundaries, and a few places between. They depend on nothing but the
 ---length, so that the landmarks of two tensors meet in a product.
@@ -152,7 +152,7 @@ end
 function masks.landmarks(shape)
   local chosen = tensors.full({}, true, "bool")
   for axis, length in ipairs(shape) do
-    if length > SHORT_AXIS then
+    if length > masks.SHORT_AXIS then
       local aligned = { length }
       for later = axis + 1, #shape do
         aligned[later - axis + 1] = 1

@@ -22,6 +22,11 @@ local TILED_SIZES, SHARP_SIZES = { 259, 67, 515, 33, 131, 1027 }, { 2062, 4103 }
 local PATTERN_CASES, MOST_COMBINATIONS, RANDOM_CASES, SEQUENCES = 120, 1500, 80, 12
 ---Plain values, small integers with zeros and ties, and mostly zeros: a special value meets all three.
 local PATTERN_STYLES = { floats.SPREAD, floats.TIES, floats.ZEROS }
+local LONG_RUNS = {
+  { size = 515, style = floats.NEAR_ONE },
+  { size = 259, style = floats.NEAR_ONE },
+  { size = 259, style = floats.EQUAL_RUN },
+}
 
 ---@alias opsh.Family fun(found: opsh.Survey): opsh.Wish[]
 
@@ -103,6 +108,19 @@ local function each_style(found)
     local size = cyclic(STYLE_SIZES, round + (round - 1) // axes * (axes % 2 == 0 and 1 or 0))
     for style = 2, #floats.STYLES do
       table.insert(wishes, along_some_axis(found, round, size, { style = style, hides_unread = style % 3 == 0 }))
+    end
+  end
+  return wishes
+end
+
+---Values that matter only along a whole axis: factors that keep a long product alive, and as many equal elements as
+---wrap a count of 8 bits.
+---@type opsh.Family
+local function long_runs(found)
+  local wishes = {}
+  for _, run in ipairs(LONG_RUNS) do
+    for number = 1, #found.sizes do
+      table.insert(wishes, along_some_axis(found, number, run.size, { style = run.style, special = false }))
     end
   end
   return wishes
@@ -190,6 +208,7 @@ end
 local FAMILIES = {
   { list = each_edge, usual = 34, seeds = 3, sanitized = 8 },
   { list = each_style, usual = 20, seeds = 2 },
+  { list = long_runs, usual = 6 },
   { list = patterns, usual = 12, seeds = 2, sanitized = 1, blind = 2 },
   { list = blocks, usual = 14, seeds = 1, sanitized = 3 },
   { list = combinations, usual = 12, seeds = 3, sanitized = 3, blind = 12 },

@@ -61,7 +61,7 @@ local function variation(tracer, sketch, number)
   return pins
 end
 
-local SHARP_STYLES = { floats.LEVELS, floats.INTEGERS, floats.SPARSE }
+local SHARP_STYLES = { floats.LEVELS, floats.INTEGERS, floats.SPARSE, floats.PEAKS }
 ---The values that every path gets first.
 local FIRST_VALUES = {
   { style = floats.PLAIN, special = "mixed" },

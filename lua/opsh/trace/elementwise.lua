@@ -13,6 +13,8 @@ local MOST_STEPS = 28
 local AMPLIFIED = 8
 ---From here on log(1 + exp(x)) is x, in float64.
 local SOFTPLUS_LINEAR = 40
+---A kernel may take a constant of up to this size out of a sum. A wider limit would excuse underflow in half width.
+local MOST_FACTORED = 128
 local OTHER_SIDE = { less = "less_equal", less_equal = "less" }
 local IS_PRODUCT = { multiply = true, divide = true, negate = true }
 
@@ -132,6 +134,16 @@ local function note_exponential(sum, x, other)
   end
 end
 
+---A kernel may compute c x + k as c (x + k / c), and apply c later, as Adam's does with its bias correction.
+---@param sum opsh.Node
+---@param x opsh.Node
+---@param other opsh.Node
+local function note_factored(sum, x, other)
+  if x.scaled_by and x.varies and not (other.varies or x.is_mean) then
+    sum.cancelled = math.min(math.max(x.scaled_by, 1 / x.scaled_by), MOST_FACTORED)
+  end
+end
+
 ---Adding to a sum joins it: a kernel's accumulator may start at either side, which then meets every rounding of the
 ---other side's terms.
 ---@param rule "add"|"subtract"
@@ -150,6 +162,8 @@ local function join(rule, a, b)
   end
   note_exponential(sum, a, b)
   note_exponential(sum, b, a)
+  note_factored(sum, a, b)
+  note_factored(sum, b, a)
   return sum
 end
 
@@ -186,6 +200,10 @@ end
 local function scale_terms(product, x, factor)
   if factor.is_exact or factor.numel < product.numel or not factor.varies then
     product.terms = math.max(product.terms, terms_in(x, product))
+  end
+  local size = factor.rule == "load" and math.abs(factor.p)
+  if size and size > 0 and size < math.huge then
+    product.scaled_by = (x.scaled_by or 1) * (product.rule == "multiply" and size or 1 / size)
   end
   if x.exponential and factor.constant and factor.constant ~= 0 and product.rule == "multiply" then
     product.exponential =

@@ -20,7 +20,9 @@ local nodes = {}
 ---@field value? opsh.Tensor once computed; of any dtype that holds it
 ---@field radius? opsh.Tensor float64; nil for 0 throughout
 ---@field largest_radius? number if that is known
----@field cancelled? number of a product: how far its large factors exceed it, which a later factor may meet first
+---@field cancelled? number how far a later product with it may reach beyond its own size: by the large factors of a
+---product that cancelled, or by a constant that a kernel takes out of a sum
+---@field scaled_by? number the product of its constant factors
 ---@field rule? string of an elementwise step, with its parameters `p` and `q`; see src/oracle/program.h
 ---@field p? number
 ---@field q? number
@@ -148,8 +150,9 @@ end
 function nodes.force(node)
   if not node.value then
     nodes.charge(node.numel * math.max(node.steps, 1))
-    node.value, node.radius, node.largest_radius, node.cancelled = radius.evaluate(node, nodes.state.precision)
-    node.steps = 0
+    local value, radii, largest_radius, cancelled = radius.evaluate(node, nodes.state.precision)
+    node.value, node.radius, node.largest_radius = value, radii, largest_radius
+    node.steps, node.cancelled = 0, node.cancelled or cancelled
     if not node.is_taped then
       nodes.release_operands(node)
     end

@@ -6,7 +6,8 @@ local guard = {}
 ---@param poison integer the byte that fills outputs, margins, the stack and fresh heap blocks
 ---@param alignment? integer in bytes
 ---@param misaligned? integer the one buffer to misalign, from 0; by default all
-function guard.begin(placement, poison, alignment, misaligned) end
+---@param pauses? boolean the kernel's threads pause often, so that they overlap
+function guard.begin(placement, poison, alignment, misaligned, pauses) end
 
 ---With strides, this and `output` give the flat storage.
 ---@param name string
@@ -41,6 +42,9 @@ function guard.set_timing(is_timing) end
 ---@param count? integer
 ---@return integer? previous nil unless a user's library uses OpenMP
 function guard.threads(count) end
+
+---@return boolean whether a user's library has started a thread in this process
+function guard.has_threads() end
 
 ---@return string? fault a write to a margin, a gap or an input
 function guard.finish() end

@@ -9,6 +9,7 @@
 #include "bind/native/types.h"
 #include "bind/value.h"
 #include "native/heap.h"
+#include "native/threads.h"
 #include "native/trace.h"
 #include "sandbox/fp_state.h"
 #include "sandbox/watch.h"
@@ -117,9 +118,10 @@ static int loader_write_scope(lua_State *L)
 
 static int loader_write_hooks(lua_State *L)
 {
-    Hook hooks[TRACE_HOOK_COUNT + MOST_HEAP_HOOKS];
+    Hook hooks[TRACE_HOOK_COUNT + MOST_HEAP_HOOKS + 1];
     memcpy(hooks, trace_hooks, sizeof trace_hooks);
     int count = TRACE_HOOK_COUNT + heap_hooks(hooks + TRACE_HOOK_COUNT);
+    hooks[count++] = thread_hook;
     return write_scope(L, luaL_checkstring(L, 1), &(Scope){.hooks = hooks, .hook_count = count});
 }
 

@@ -52,12 +52,12 @@ static int compile(lua_State *L, Compiler *compiler)
     Step step = {.value = broadcast_field(L, node, "value", &program->shape)};
     if (step.value) {
         step.radius = broadcast_field(L, node, "radius", &program->shape);
-        step.p = fmax(number_field(L, node, "cancelled", 1), 1);
     } else {
         lua_getfield(L, node, "rule");
         step = (Step){(Rule)luaL_checkoption(L, -1, NULL, RULE_NAMES), .p = number_field(L, node, "p", 0),
                       .q = number_field(L, node, "q", 0)};
     }
+    step.cancelled = fmax(number_field(L, node, "cancelled", 1), 1);
     for (int k = 0; k < STEP_OPERANDS && step.rule != RULE_LOAD; k++) {
         bool is_given = lua_rawgeti(L, node, k + 1) != LUA_TNIL;
         step.operands[k] = is_given || k == 0 ? compile(L, compiler) : step.operands[0];

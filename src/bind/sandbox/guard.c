@@ -6,6 +6,7 @@
 #include "bind/module.h"
 #include "bind/sandbox/strided.h"
 #include "native/heap.h"
+#include "native/threads.h"
 #include "sandbox/guard.h"
 #include "sandbox/openmp.h"
 
@@ -46,6 +47,7 @@ static struct {
     size_t alignment;
     unsigned char poison;
     int misaligned; /* the one buffer that is misaligned, or -1 for all */
+    bool pauses_threads;
     int lent_count, scratch_count;
     Role roles[MAX_GUARDED];
     const Tensor *originals[MAX_GUARDED];
@@ -311,12 +313,14 @@ void guard_before_native_call(void)
             memcpy(guarded_buffers[i].data, call.originals[i]->data, guarded_buffers[i].bytes);
     kept_bytes -= heap_live_bytes();
     heap_poison(call.poison);
+    if (call.pauses_threads) threads_start_pausing();
     poison_stack();
 }
 
 void guard_after_native_call(void)
 {
     if (!call.is_open) return;
+    threads_stop_pausing();
     heap_poison(NO_POISON);
     kept_bytes += heap_live_bytes();
     for (int i = 0; i < guarded_count; i++)
@@ -338,6 +342,7 @@ static int guard_begin(lua_State *L)
     call.poison = (unsigned char)poison;
     call.alignment = alignment;
     call.misaligned = misaligned;
+    call.pauses_threads = lua_toboolean(L, 5);
     call.lent_count = call.scratch_count = 0;
     return 0;
 }
@@ -396,6 +401,12 @@ static int guard_threads(lua_State *L)
     return 1;
 }
 
+static int guard_has_threads(lua_State *L)
+{
+    lua_pushboolean(L, threads_were_started());
+    return 1;
+}
+
 static int guard_kept_bytes(lua_State *L)
 {
     lua_pushinteger(L, kept_bytes);
@@ -405,9 +416,16 @@ static int guard_kept_bytes(lua_State *L)
 static int open_guard(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"begin", guard_begin},           {"input", guard_input},           {"output", guard_output},
-        {"finish", guard_finish},         {"is_open", guard_is_open},       {"threads", guard_threads},
-        {"set_timing", guard_set_timing}, {"kept_bytes", guard_kept_bytes}, {NULL, NULL},
+        {"begin", guard_begin},
+        {"input", guard_input},
+        {"output", guard_output},
+        {"finish", guard_finish},
+        {"is_open", guard_is_open},
+        {"threads", guard_threads},
+        {"set_timing", guard_set_timing},
+        {"kept_bytes", guard_kept_bytes},
+        {"has_threads", guard_has_threads},
+        {NULL, NULL},
     };
     if (luaL_newmetatable(L, ARENA)) {
         lua_pushcfunction(L, arena_collect);
