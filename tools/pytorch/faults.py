@@ -56,6 +56,12 @@ def convolution_reads_between_its_taps(dtype: torch.dtype) -> tuple[Any, Any]:
 
 
 @fault(torch.bfloat16)
+def grouped_convolution_loses_an_infinite_weight(dtype: torch.dtype) -> tuple[Any, Any]:
+    weight = torch.tensor([1, 1, math.inf], dtype=dtype).repeat(4, 1, 1)
+    return F.conv1d(torch.ones(1, 2, 4, dtype=dtype), weight, groups=2)[0, 0, 0], math.inf
+
+
+@fault(torch.bfloat16)
 def convolution_gradient_reads_uninitialised_memory(dtype: torch.dtype) -> tuple[Any, Any]:
     """The first tap meets only padding. What it gets depends on the heap, so there are many tries."""
     x, found = torch.ones(1, 16, 1, dtype=dtype), []

@@ -14,6 +14,7 @@ local OTHER_DTYPES =
 local ADDS_IN_HALF = { bfloat16 = { accumulator = "bfloat16" }, float16 = { accumulator = "float16" } }
 local STEPS_IN_HALF = { float16 = { compute = "float16" } }
 local NO_SPECIALS = { values = { X = { special = false } } }
+local FINITE_FACTORS = { values = { X = { special = false }, Weight = { special = false } } }
 local HAS_WEIGHT = {
   supports = function(t)
     return t.Weight ~= nil or t.Bias == nil
@@ -50,9 +51,9 @@ local CONTRACTS = {
   attention_grad = { bfloat16 = WIDER_HEADS },
   avg_pool2d_grad = ADDS_IN_HALF,
   batch_norm_grad = { float16 = RSTD_FITS },
-  conv1d = { bfloat16 = NO_SPECIALS },
+  conv1d = { bfloat16 = FINITE_FACTORS },
   conv1d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
-  conv2d = { bfloat16 = NO_SPECIALS },
+  conv2d = { bfloat16 = FINITE_FACTORS },
   conv2d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
   conv_transpose2d = ADDS_IN_HALF,
   cross_entropy = fields.merge(ADDS_IN_HALF, STEPS_IN_HALF),
