@@ -64,6 +64,10 @@ describe("a sweep of a kernel's source", function()
     expect(1, { "a = 463, b = 827" }, specs.run(spec, source(("if (%s) y[0] = 9;"):format(digits))))
   end)
 
+  it("gives a path that it found each value of an attribute that it does not test", function()
+    expect(1, { "a = 6, b = 4" }, sweep "if (r == 21 && c == 37 && a == 6) y[0] += (b >> 2 & ~b & 1) * 9;")
+  end)
+
   it("tries the nearest size to a limit that no size meets", function()
     local short = "volatile long k = c * 7; volatile char s[3996]; s[k * (k <= 4000)] = 0;"
     expect(1, { "stack-buffer-overflow", ", 571]" }, sweep(short))

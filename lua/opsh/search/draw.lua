@@ -19,6 +19,8 @@ local draw = {}
 draw.TOO_LARGE = {}
 ---The highest size of a `g:size` that has no `max`.
 draw.UNBOUNDED = 1 << 40
+---The search tries up to this many values of a draw one by one.
+draw.MOST_OPTIONS = 16
 
 ---Plain data, from which the same case is drawn again in any process.
 ---@class opsh.Recipe
@@ -109,6 +111,12 @@ end
 function draw.snap(range, value)
   local step = range.step
   return math.max(range.low, math.min(step > 1 and (value + step - 1) // step * step or value, range.high))
+end
+
+---@param range opsh.Drawn
+---@return boolean whether it is a size, or an integer with too many values to list
+function draw.is_wide(range)
+  return range.kind == "size" or range.kind == "int" and range.high * 1.0 - range.low >= draw.MOST_OPTIONS
 end
 
 ---A draw that a helper makes only sometimes is numbered by the call of that helper. Otherwise its absence would

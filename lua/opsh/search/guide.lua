@@ -6,6 +6,7 @@
 -- paths are varied. Work is counted, not timed.
 
 local Tracer = require "opsh.search.tracer"
+local draw = require "opsh.search.draw"
 local fields = require "opsh.fields"
 local floats = require "opsh.search.floats"
 local small = require "opsh.search.small"
@@ -18,7 +19,6 @@ local guide = {}
 local SEED_SHARE, SOLVING_SHARE = 0.12, 0.65
 ---An outcome that never occurred is solved for this often, and one that occurred elsewhere this often.
 local MOST_NEW_ATTEMPTS, MOST_CROSSINGS = 6, 3
-local MOST_OPTIONS = 16
 ---A find is solved from if it costs at most this many plain calls.
 local SOLVED_CALLS = 12
 ---From this size on, values must be sharp; and what is added to a threshold to give it a tail.
@@ -162,12 +162,6 @@ local function reduce(tracer, find)
   end
 end
 
----@param drawn opsh.Drawn
----@return boolean whether its values are too many to try
-local function is_wide(drawn)
-  return drawn.kind == "size" or drawn.kind == "int" and drawn.high * 1.0 - drawn.low >= MOST_OPTIONS
-end
-
 ---@param tracer opsh.Tracer
 ---@param space opsh.Space
 ---@param from opsh.Sketch
@@ -175,7 +169,7 @@ end
 ---@return opsh.Sketch[] that case with each other value of the draw
 local function try_options(tracer, space, from, drawn)
   local tried = {}
-  for option = drawn.low, math.min(drawn.high, drawn.low + MOST_OPTIONS) do
+  for option = drawn.low, math.min(drawn.high, drawn.low + draw.MOST_OPTIONS) do
     local sketch = option ~= drawn.value and tracer:changed(space, from, { [drawn.key] = option })
     if sketch and sketch.cost < SOLVED_CALLS * small.unit_cost(space) then
       tracer:try(space, sketch)
@@ -192,7 +186,7 @@ end
 local function try_choice(tracer, find, drawn)
   for _, sketch in ipairs(try_options(tracer, find.space, find.sketch, drawn)) do
     for _, further in ipairs(sketch.drawn) do
-      if not (find.sketch.recipe.draws[further.key] or is_wide(further)) then
+      if not (find.sketch.recipe.draws[further.key] or draw.is_wide(further)) then
         try_options(tracer, find.space, sketch, further)
       end
     end
@@ -207,7 +201,7 @@ local function expand(tracer, find)
   for _, drawn in ipairs(#goals > 0 and find.sketch.drawn or {}) do
     if tracer.spent > SOLVING_SHARE * tracer.budget then
       return
-    elseif is_wide(drawn) then
+    elseif draw.is_wide(drawn) then
       solve_for(tracer, find, drawn, goals)
     elseif #find.new_edges > 0 then
       try_choice(tracer, find, drawn)

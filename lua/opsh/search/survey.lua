@@ -22,7 +22,7 @@ local survey = {}
 ---@field choices opsh.Range[] the others
 ---@field has_patterns? boolean it draws masks, indices or special values
 
-local ROUNDS, FORCING_ROUNDS, MOST_OPTIONS = 24, 6, 16
+local ROUNDS, FORCING_ROUNDS = 24, 6
 local STEP_PROBES = { 1, 37, 101, 130, 259, 1027 }
 ---Far enough to meet any `max` that the large cases would not meet by themselves.
 local FAR = 1 << 16
@@ -217,8 +217,7 @@ function survey.take(space)
     if range.kind == "size" then
       study_size(space, range)
     end
-    local is_wide = range.kind == "size" or range.kind == "int" and range.high * 1.0 - range.low >= MOST_OPTIONS
-    table.insert(is_wide and found.sizes or found.choices, range)
+    table.insert(draw.is_wide(range) and found.sizes or found.choices, range)
   end
   space.ranges, space.sums_products = by_key, space.sums_products or next(space.domains[1].formats) ~= nil
   space.longest = space.largest and found.usual and find_longest(space, found)

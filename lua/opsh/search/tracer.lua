@@ -25,6 +25,7 @@ local VARIED_CALLS = 8
 ---@field new_edges integer[]
 ---@field variations integer how many were tried
 ---@field walked? opsh.Sketch its last variation that is worth building on
+---@field options? table[] changes of one choice that are still to be tried
 ---@field edge? integer the rarest of them, which stands for its path
 
 ---@class opsh.Tracer: opsh.GuideOrder

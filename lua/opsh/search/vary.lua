@@ -9,9 +9,9 @@ local small = require "opsh.search.small"
 
 local vary = {}
 
----An edge is rare if at most this share of the seeds reached it; and at the second, its limits matter too.
+---An edge is rare if at most this share of the seeds reached it; and at the second, its limits and options matter too.
 local RARE, RARE_LIMIT = 0.25, 0.05
-local MOST_VARIATIONS, MOST_TURNS = 60, 4
+local MOST_VARIATIONS, MOST_TURNS, OPTIONS_PER_TURN = 60, 4, 3
 local FEW_ELEMENTS, SHARP_ELEMENTS = 200, 1 << 17
 ---A case is large from this many plain calls' cost.
 local LARGE_CALLS = 48
@@ -155,6 +155,36 @@ local function flip_switches(tracer, find)
   end
 end
 
+---@param sketch opsh.Sketch
+---@param known? table<string, integer> draws to leave alone
+---@return { from: opsh.Sketch, pins: table<string, integer> }[] each other value of each choice
+local function other_options(sketch, known)
+  local list = {}
+  for _, drawn in ipairs(sketch.drawn) do
+    local is_open = not (draw.is_wide(drawn) or known and known[drawn.key])
+    for option = drawn.low, is_open and math.min(drawn.high, drawn.low + draw.MOST_OPTIONS) or drawn.low - 1 do
+      list[#list + 1] = option ~= drawn.value and { from = sketch, pins = { [drawn.key] = option } } or nil
+    end
+  end
+  return list
+end
+
+---A fast path that forgets to test an attribute is wrong at its other values, and no branch shows that.
+---@param tracer opsh.Tracer
+---@param find opsh.Find
+local function vary_options(tracer, find)
+  find.options = find.options or other_options(find.sketch)
+  local kept = 0
+  while find.options[1] and kept < OPTIONS_PER_TURN do
+    local option = table.remove(find.options, 1)
+    local sketch = try_variation(tracer, find, option.from, option.pins, PLAIN)
+    for _, further in ipairs(sketch and other_options(sketch, option.from.recipe.draws) or {}) do
+      table.insert(find.options, 1, further)
+    end
+    kept = kept + (sketch and 1 or 0)
+  end
+end
+
 ---@param tracer opsh.Tracer
 ---@param find opsh.Find
 ---@param number integer
@@ -181,6 +211,9 @@ local function vary_find(tracer, find)
     try_variation(tracer, find, sketch, pins, { style = style, special = false })
   elseif find.variations % 2 == 1 then
     vary_sizes(tracer, find, number)
+    if tracer:commonness(find) <= RARE_LIMIT then
+      vary_options(tracer, find)
+    end
   else
     local values, grown = other_values(tracer, find, number), {}
     for _, size in ipairs(sketch.elements < FEW_ELEMENTS and sizes_of(sketch) or {}) do
