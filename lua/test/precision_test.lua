@@ -327,6 +327,23 @@ it("a kernel may take a constant out of a divisor, and overflow on the way", fun
   expect(1, { "inf" }, run(1e37))
 end)
 
+it("an AdamW kernel may fold its bias corrections into the rate and eps", function()
+  local spec = [[
+    kernel "adamw" {
+      name = "k",
+      run = function(t, a)
+        local m, v = t.M * a.beta1 + t.G * (1 - a.beta1), t.V * a.beta2 + t.G * t.G * (1 - a.beta2)
+        local root = math.sqrt(1 - a.beta2)
+        return t.P * (1 - a.lr * a.weight_decay) - m / (v:sqrt() + a.eps * root) * (a.lr * root / (1 - a.beta1)), m, v
+      end,
+    }
+    spec "adamw"
+    local function three(last) return tensor({ 1, 1, last }, "float32") end
+    forward "c" { inputs = { P = three(1), G = three(0), M = three(2e34), V = three(4e-10) } }
+  ]]
+  expect(0, { "1 of 9 elements were not judged" }, specs.run(spec))
+end)
+
 it("a kernel may join two factors that the reference reshapes between", function()
   local spec = [[
     kernel "batch_norm" {

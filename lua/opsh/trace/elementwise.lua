@@ -297,7 +297,7 @@ function elementwise.apply(rule, x)
   if rule == "exp" then
     result.lowest, result.exponential = 0, { node = result, of = x, factor = 1 }
   elseif rule == "sqrt" then
-    result.lowest = math.sqrt(math.max(x.lowest, 0)) / 2
+    result.lowest, result.scaled_by = math.sqrt(math.max(x.lowest, 0)) / 2, x.scaled_by and math.sqrt(x.scaled_by)
   elseif rule == "log1p" then
     result.lowest = x.lowest >= 0 and 0 or -math.huge
     note_exponential(result, x, nodes.constant(1))
