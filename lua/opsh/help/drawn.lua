@@ -65,6 +65,36 @@ local function describe_input(sketches, name)
   return sizes .. (is_empty and "; may be empty" or "; never empty") .. (given < #sketches and "; may be absent" or "")
 end
 
+---@param special boolean|number[]|nil
+---@param found table<string, boolean> gains their names
+local function add_specials(special, found)
+  for _, value in ipairs(special == true and { 0 / 0, math.huge, -math.huge } or special or {}) do
+    if not (math.abs(value) < math.huge) then
+      found[value ~= value and "NaN" or value > 0 and "inf" or "-inf"] = true
+    end
+  end
+end
+
+---@param sketches opsh.Sketch[]
+---@param name string an input
+---@return string the limits that all its values keep, and the special values that some have
+local function describe_values(sketches, name)
+  local first, limits, specials, parts = nil, { min = "at least", max = "at most" }, {}, { "" }
+  for _, sketch in ipairs(sketches) do
+    local options = sketch.options[name]
+    first = first or options
+    for limit in pairs(options and limits or {}) do
+      limits[limit] = not options.map and options[limit] and options[limit] == first[limit] and limits[limit] or nil
+    end
+    add_specials(options and options.special, specials)
+  end
+  for _, limit in ipairs(first and { "min", "max" } or {}) do
+    parts[#parts + 1] = limits[limit] and ("%s %g"):format(limits[limit], first[limit])
+  end
+  parts[#parts + 1] = next(specials) and "may hold " .. table.concat(fields.sorted_keys(specials), ", ")
+  return table.concat(parts, "; ")
+end
+
 ---@param a any
 ---@param b any another value of the same attribute
 ---@return boolean
@@ -133,7 +163,7 @@ local function describe_sample(op)
     return { { name = "nothing", text = refusal or "every case is too large" } }
   end
   for _, name in ipairs(fields.names(op.inputs)) do
-    table.insert(rows, { name = name, text = describe_input(sketches, name) })
+    table.insert(rows, { name = name, text = describe_input(sketches, name) .. describe_values(sketches, name) })
   end
   for _, name in ipairs(fields.names(op.attrs)) do
     table.insert(rows, { name = name, text = describe_attr(sketches, name) })

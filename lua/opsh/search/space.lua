@@ -20,6 +20,7 @@ local values = require "opsh.values"
 ---@field tensor_count integer
 ---@field has_patterns? boolean it has masks, indices or special values
 ---@field shapes opsh.Shapes of the inputs and outputs
+---@field options table<string, opsh.TensorOptions> of the inputs that are given as they were drawn
 ---@field attrs opsh.Attrs
 ---@field misfits opsh.Misfit[]
 ---@field refusal? string of the operator's shape rule
@@ -220,7 +221,10 @@ function Space:sketch(recipe, most_elements, extra)
     complete.draws[drawn.key] = drawn.value
   end
   local sketch = { recipe = complete, drawn = g.drawn, tensor_count = #g.tensors, attrs = attrs, misfits = {} }
-  sketch.shapes = shapes_of(inputs)
+  sketch.shapes, sketch.options = shapes_of(inputs), {}
+  for slot, input in pairs(inputs) do
+    sketch.options[slot] = g.options[input]
+  end
   for _, options in pairs(g.options) do
     local is_float = values.DTYPES[options.dtype or g.dtype].kind == "float"
     sketch.has_patterns = sketch.has_patterns or options.special and true or not is_float
