@@ -106,3 +106,22 @@ describe("allclose", function()
     holds(select(2, pcall(allclose, eye(2))), "argument 2")
   end)
 end)
+
+it("an output keeps its dtype without the optional input that could choose it", function()
+  local function declare(name, dtypes)
+    operator(name) {
+      inputs = { { "Codes", dtype = "uint8" }, { "Bias", optional = true } },
+      outputs = { "Out" },
+      dtypes = dtypes,
+      shapes = { Codes = { "N" }, Bias = { "N" }, Out = { "N" } },
+      reference = function(t)
+        return t.Codes:to "float64" * 100.5 + (t.Bias or 0)
+      end,
+    }
+    return ops[name]
+  end
+  local out = declare("decode_one", { "float32" })(tensor({ 3 }, "uint8"))
+  assert.same({ "float32", 301.5 }, { out:dtype(), out:get(0) })
+  local _, raised = pcall(declare("decode_two", { "float32", "float16" }), tensor({ 3 }, "uint8"))
+  assert.matches("without Bias, no input decides the dtype of Out", tostring(raised))
+end)

@@ -48,6 +48,22 @@ local function shapes_of(inputs)
   return shapes
 end
 
+---A call takes its dtype from its first input if none of those that could choose one is given. Its outputs must not
+---change their dtype with that.
+---@param call opsh.Call
+---@param name string an output that states none
+---@return string
+local function output_dtype(call, name)
+  local op = call.op
+  for _, slot in ipairs(not fields.index_of(op.dtypes, call.dtype) and op.inputs or {}) do
+    if not slot.dtype then
+      return not op.dtypes[2] and op.dtypes[1]
+        or op:refuse("without %s, no input decides the dtype of %s; give that output a `dtype`", slot.name, name)
+    end
+  end
+  return call.dtype
+end
+
 ---@param call opsh.Call
 ---@param shapes? opsh.Shapes
 ---@return opsh.Values
@@ -55,7 +71,7 @@ function user.allocate(call, shapes)
   local op, outputs = call.op, {}
   shapes = shapes or user.infer(op, shapes_of(call.inputs), op:with_defaults(call.attrs))
   for _, slot in ipairs(op.outputs) do
-    local output = shapes[slot.name] and core.empty(shapes[slot.name], slot.dtype or call.dtype)
+    local output = shapes[slot.name] and core.empty(shapes[slot.name], slot.dtype or output_dtype(call, slot.name))
     outputs[slot.name] = slot.lod and values.with_lod_of(output, call.inputs[slot.lod]) or output
   end
   return outputs
