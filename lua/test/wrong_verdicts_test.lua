@@ -98,6 +98,25 @@ describe("a derived bound", function()
     expect(1, { "bfloat16 Out is truncated" }, narrowing(truncating))
   end)
 
+  it("does not pass truncation on a path that few sizes take", function()
+    local spec = [[
+      kernel "mul" {
+        name = "k", dtypes = { "bfloat16" }, shapes = { X = { "N" }, Y = { "N" } },
+        run = function(t, _, n)
+          local wide = t.X:to "float32" * t.Y:to "float32"
+          return (n.N < 400 and wide or (wide:view "int32" & -65536):view "float32"):to "bfloat16"
+        end,
+      }
+      spec "mul"
+      sweep "s" { largest = 2000 }]]
+    expect(1, { "Out is truncated at some sizes" }, run(spec))
+  end)
+
+  it("does not take a factor of almost 1 for truncation", function()
+    local reference = "return t.X * 1.001"
+    expect(0, {}, check { dtype = "bfloat16", reference = reference, kernel = "return t.X:copy()" })
+  end)
+
   it("does not take copies of one value that was rounded down for truncation", function()
     local exact = full({ 64 }, 1 + 2 ^ -9)
     local expectation = { value = exact, tolerance = { bound = exact }, bias = 0 }

@@ -11,8 +11,13 @@ local bias = {}
 
 ---A median of fewer cases could be chance.
 local LEAST_CASES = 20
----Truncation is looked for in outputs of these sizes, and found if this share of their elements shows it.
+---Truncation is looked for in so many elements of an output, and found if typically this share of them shows it.
 local LEAST_ELEMENTS, MOST_ELEMENTS, MOST_TRUNCATED = 24, 256, 0.97
+---One path alone may truncate, as a vector store does beside a scalar tail. A rounded factor imitates that only in one
+---part of a binade. So it is also found if a few cases have this many elements, from both ends of their binades, of
+---which this share shows it.
+local CLEAR_CASES, CLEAR_ELEMENTS, CLEARLY_TRUNCATED = 2, 180, 0.99
+local LOW_SIGNIFICAND, HIGH_SIGNIFICAND, LOW_FRACTION, HIGH_FRACTION, LEAST_AT_EACH_END = 1.25, 1.6, 0.3, 0.7, 0.15
 ---A value this close to a number of its dtype, in steps between them, shows no direction of rounding.
 local NEAR_A_NUMBER = 0.02
 
@@ -20,11 +25,22 @@ local NEAR_A_NUMBER = 0.02
 ---@field ratio? number of the results to the expected values, less 1
 ---@field share? number the same, over what is allowed
 ---@field truncated? number the share of elements that were cut off
+---@field is_truncated? boolean beyond what any other error would give
 
----Of the elements that lie well between two numbers of the dtype, the share that got the one nearer to zero.
----@param got opsh.Tensor
+---@param list opsh.Tensor
+---@param low number
+---@param high number
+---@return boolean whether many lie below the first limit, and many above the second
+local function has_both_ends(list, low, high)
+  return math.min(list:lt(low):sum(), list:gt(high):sum()) >= LEAST_AT_EACH_END * list:numel()
+end
+
+---Of the elements that lie well between two numbers of the dtype, the share that got the one nearer to zero. It says
+---nothing if they all lie near one of the two, as they do after a factor of almost 1.
+---@param got opsh.Tensor flat
 ---@param expected opsh.Tensor
----@return number?
+---@return number? share
+---@return boolean? is_clear
 local function share_truncated(got, expected)
   local info = values.DTYPES[got:dtype()]
   local size = expected:to("float64"):abs()
@@ -33,10 +49,27 @@ local function share_truncated(got, expected)
   local is_between = (steps - steps:round()):abs():gt(NEAR_A_NUMBER)
   local is_truncated = got:to("float64"):abs():eq(steps:floor() * spacing)
   -- Equal values round alike, as the copies in a mean's gradient do, so they count once.
-  local sorted, order = tensors.where(is_between, size, 0):reshape(-1):sort()
+  local sorted, order = tensors.where(is_between, size, 0):sort()
   local is_new = sorted:gt(sorted:pad({ 1 }, { -1 }))
   local count = is_new:sum()
-  return count >= LEAST_ELEMENTS and (is_new & is_truncated:reshape(-1):take(0, order)):sum() / count or nil
+  local share = count >= LEAST_ELEMENTS and (is_new & is_truncated:take(0, order)):sum() / count or nil
+  if not share or share <= MOST_TRUNCATED then
+    return share
+  end
+  local _, new_first = is_new:to("uint8"):sort(0, true)
+  steps = steps:take(0, order:take(0, new_first:slice(0, 0, count)))
+  if not has_both_ends(steps - steps:floor(), LOW_FRACTION, HIGH_FRACTION) then
+    return nil
+  end
+  local is_clear = count >= CLEAR_ELEMENTS and share >= CLEARLY_TRUNCATED
+  return share, is_clear and has_both_ends(steps * (2 * info.unit), LOW_SIGNIFICAND, HIGH_SIGNIFICAND)
+end
+
+---@param whole opsh.Tensor
+---@return opsh.Tensor flat: all of it, or a part a third of the way in, which is seldom the head or the tail of a row
+local function sample_of(whole)
+  local first = math.max(whole:numel() - MOST_ELEMENTS, 0) // 3
+  return whole:reshape(-1):slice(0, first, math.min(first + MOST_ELEMENTS, whole:numel()))
 end
 
 ---@param got opsh.Tensor
@@ -46,12 +79,21 @@ end
 function bias.measure(got, expectation, ratio)
   local info, count = values.DTYPES[got:dtype()], got:numel()
   local is_narrow = info.kind == "float" and info.size <= 2
-  local may_truncate = is_narrow and count >= LEAST_ELEMENTS and count <= MOST_ELEMENTS
-  return {
-    ratio = ratio,
-    share = ratio and ratio / (expectation.bias + (is_narrow and info.unit or 0)),
-    truncated = may_truncate and expectation.tolerance.bound and share_truncated(got, expectation.value) or nil,
-  }
+  local found = { ratio = ratio, share = ratio and ratio / (expectation.bias + (is_narrow and info.unit or 0)) }
+  if is_narrow and count >= LEAST_ELEMENTS and expectation.tolerance.bound then
+    found.truncated, found.is_truncated = share_truncated(sample_of(got), sample_of(expectation.value))
+  end
+  return found
+end
+
+---@param cases opsh.Bias[]
+---@return integer
+local function count_truncated(cases)
+  local count = 0
+  for _, case in ipairs(cases) do
+    count = count + (case.is_truncated and 1 or 0)
+  end
+  return count
 end
 
 ---@param cases opsh.Bias[]
@@ -78,6 +120,8 @@ function bias.judge(biases)
       return verdicts.failed("bias", summary, name, 1 + ratio, count)
     elseif median_of(biases[name], "truncated") > MOST_TRUNCATED then
       return verdicts.failed("bias", "%s is truncated, not rounded to the nearest" .. why, name)
+    elseif count_truncated(biases[name]) >= CLEAR_CASES then
+      return verdicts.failed("bias", "%s is truncated at some sizes, not rounded to the nearest" .. why, name)
     end
   end
 end
