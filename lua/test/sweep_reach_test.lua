@@ -75,6 +75,15 @@ describe("a sweep's sizes", function()
     expect(0, { "not tried", "the g:choose at line 4" }, sweep { rules = huge, kernel = kernel, case = "" })
   end)
 
+  it("are long beside the last of every choice", function()
+    local parts = { attrs = "", case = "largest = 600" }
+    for name in ("abcde"):gmatch "." do
+      parts.attrs = parts.attrs .. name .. ' = { type = "int", choices = { 1, 2, 3, 4, 5, 6, 7 } }, '
+    end
+    parts.kernel = "return t.X * (a.a + a.b + a.c + a.d + a.e == 35 and n.C > 256 and 3 or 2)"
+    expect(1, { "differ" }, sweep(parts))
+  end)
+
   it("include an operator's models", function()
     local rules = 'shapes = { X = { "R", "C" }, Out = { "R", "C" } }, sizes = { R = { max = 99 }, C = { max = 99 } }, '
       .. "models = { { R = 77, C = 53, k = 9 } }"
@@ -123,6 +132,11 @@ describe("a sweep's values", function()
       parts.kernel = ("return t.X:slice(0, 0, n.N > 1 << 17 and n.N // 4 * 4 or n.N):%s(0, true)"):format(extreme)
       expect(1, { "1 of 1 elements differ" }, sweep(parts))
     end
+  end)
+
+  it("include the powers of two at which integers wrap", function()
+    local kernel = "return where(t.X:eq(2 ^ 32), 0, t.X * 2)"
+    expect(1, { "1 of 1 elements differ" }, sweep { kernel = kernel })
   end)
 
   it("wrap a count of 16 bits to 0", function()

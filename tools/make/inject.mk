@@ -1,5 +1,5 @@
 # `make inject` fails each allocation, fork, read and write in turn, through the scenarios of tools/inject; this takes
-# an hour or so. `make inject-sanitized` also sees leaks and has no spare blocks to fall back on, and takes a sample.
+# hours. `make inject-sanitized` also sees leaks and has no spare blocks to fall back on, and takes a sample.
 
 INJECT ?= calls $(shell sed -n 's/.* name = "\([a-z]*\)",\( files.*\)\?$$/\1/p' tools/inject/scenarios.lua)
 INJECT_SAMPLE ?=

@@ -39,6 +39,14 @@ def group_norm_gradient_raises_with_a_bias_and_no_weight(dtype: torch.dtype) -> 
         return str(error), 6
 
 
+@fault(torch.float32)
+def scatter_add_gradient_raises_for_a_longer_source(dtype: torch.dtype) -> tuple[Any, Any]:
+    try:
+        return gradient(lambda source: torch.ones(1).scatter_add(0, torch.tensor([0, 0]), source), torch.ones(3))[2], 0
+    except RuntimeError as error:
+        return str(error), 0
+
+
 @fault(torch.float32, torch.bfloat16)
 def gelu_of_infinity_is_nan(dtype: torch.dtype) -> tuple[Any, Any]:
     return F.gelu(torch.tensor([math.inf, 1], dtype=dtype))[0], math.inf

@@ -47,6 +47,11 @@ local WIDER_HEADS = {
     return t.Q:size(3) > 1
   end,
 }
+local SOURCE_LIKE_INDEX = {
+  supports = function(t)
+    return table.concat(t.Source:shape(), " ") == table.concat(t.Index:shape(), " ")
+  end,
+}
 local CONTRACTS = {
   attention_grad = { bfloat16 = WIDER_HEADS },
   avg_pool2d_grad = ADDS_IN_HALF,
@@ -71,6 +76,7 @@ local CONTRACTS = {
   pow_grad = STEPS_IN_HALF,
   quantize = { all = { values = { X = { min = -1e7, special = false } } } },
   rsqrt_grad = STEPS_IN_HALF,
+  scatter_add_grad = { all = SOURCE_LIKE_INDEX },
   swiglu_grad = STEPS_IN_HALF,
 }
 

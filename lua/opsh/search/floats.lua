@@ -19,6 +19,7 @@ local OFFSET = { float8_e4m3fn = 4, float8_e5m2 = 3, float16 = 30, bfloat16 = 12
 -- Magnitudes from exp(-spread) to exp(spread) stay mostly within the dtype's range.
 local SPREAD = { float8_e4m3fn = 4, float8_e5m2 = 7, float16 = 7, bfloat16 = 16, float32 = 16, float64 = 16 }
 local NEAR_ONE_BINADES = 5
+local LIMIT_EXPONENTS = { 7, 8, 15, 16, 23, 24, 31, 32, 33, 39 }
 
 ---@param factor number|table<string, number>
 ---@return opsh.Style
@@ -106,6 +107,14 @@ local function equal_run(random, shape)
   return tensors.where(position:lt(length - (1 << math.floor(math.log(length, 2)))), random:rand(shape), 2)
 end
 
+---Plain values, and some at which a conversion to an integer wraps, or a significand runs out of bits.
+---@type opsh.Style
+local function with_limits(random, shape, dtype)
+  local limits = tensors.construct(nil, LIMIT_EXPONENTS, "float64"):minimum(math.floor(math.log(WIDEST[dtype], 2)))
+  local chosen = 2 ^ limits:take(0, random:randint(0, #LIMIT_EXPONENTS, shape)) * signs(random, shape)
+  return tensors.where(random:rand(shape):lt(0.3), chosen, random:randn(shape))
+end
+
 ---The first is plain, and shows an error in any one element best.
 ---@type opsh.Style[]
 floats.STYLES = {
@@ -161,6 +170,7 @@ floats.STYLES = {
   scaled(1e-6),
   near_one,
   equal_run,
+  with_limits,
 }
 
 floats.PLAIN, floats.SPREAD, floats.OFFSET, floats.TIES, floats.LARGE, floats.ZEROS, floats.NEGATIVE =

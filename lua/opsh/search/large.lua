@@ -50,7 +50,7 @@ local STEPS = {
   { along = 151936, style = PEAKS },
   { along = 1 << 20, style = PEAKS },
   { along = (1 << 20) + SHORT_TAIL, style = PEAKS },
-  { across = { 4096, 4096 }, style = INTEGERS },
+  { across = { 4097, 4112 }, style = INTEGERS },
   { along = (1 << 24) + LONG_TAIL, style = SPARSE },
 }
 

@@ -22,6 +22,7 @@ local TILED_SIZES, SHARP_SIZES = { 259, 67, 515, 33, 131, 1027 }, { 2062, 4103 }
 local PATTERN_CASES, MOST_COMBINATIONS, RANDOM_CASES, SEQUENCES = 120, 1500, 80, 12
 ---Plain values, small integers with zeros and ties, and mostly zeros: a special value meets all three.
 local PATTERN_STYLES = { floats.SPREAD, floats.TIES, floats.ZEROS }
+local CORNER_SIZE, CORNER_FLAGS = 515, 3
 local LONG_RUNS = {
   { size = 515, style = floats.NEAR_ONE },
   { size = 259, style = floats.NEAR_ONE },
@@ -185,6 +186,29 @@ local function combinations(found)
   return wishes
 end
 
+---The last options are usually the largest. With a long size beside them, they overflow a buffer of fixed size. Flags
+---take their combinations in turn.
+---@type opsh.Family
+local function corners(found)
+  local wishes, flags = {}, 0
+  for _, range in ipairs(found.choices) do
+    flags = flags + (range.high - range.low == 1 and 1 or 0)
+  end
+  for turn = 0, #found.choices > 0 and (1 << math.min(flags, CORNER_FLAGS)) - 1 or -1 do
+    local draws, flag = {}, 0
+    for _, range in ipairs(found.choices) do
+      local is_flag = range.high - range.low == 1
+      draws[range.key] = range.high - (is_flag and turn >> flag % CORNER_FLAGS & 1 or 0)
+      flag = flag + (is_flag and 1 or 0)
+    end
+    for number = 1, #found.sizes do
+      local more = { draws = draws, scale = "small", calls = BLOCKED_CALLS }
+      table.insert(wishes, along_some_axis(found, number, CORNER_SIZE, more))
+    end
+  end
+  return wishes
+end
+
 ---@type opsh.Family
 local function random(found)
   local wishes = {}
@@ -212,6 +236,7 @@ local FAMILIES = {
   { list = patterns, usual = 12, seeds = 2, sanitized = 1, blind = 2 },
   { list = blocks, usual = 14, seeds = 1, sanitized = 3 },
   { list = combinations, usual = 12, seeds = 3, sanitized = 3, blind = 12 },
+  { list = corners, usual = 6, sanitized = 4 },
   { list = random, usual = 5, seeds = 1, sanitized = 1, blind = 4 },
   { list = sequences, usual = 3 },
 }

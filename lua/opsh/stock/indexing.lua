@@ -124,7 +124,11 @@ return {
     grad = common.GRAD,
     generate = function(g)
       local inputs, attrs = draw_gather(g)
-      inputs.Source = g:tensor(inputs.Index:shape(), { special = true })
+      local shape = inputs.Index:shape()
+      for i = 1, g:choose { false, false, true } and #shape or 0 do
+        shape[i] = shape[i] + g:choose { 0, 1, 3 }
+      end
+      inputs.Source = g:tensor(shape, { special = true })
       return inputs, attrs
     end,
     -- Messages along the edges of the Cora graph, and the loads of experts.
