@@ -48,6 +48,13 @@ describe("a golden case", function()
     assert.is_nil(folder:read "golden/golden.db")
   end)
 
+  it("stores the reference's result, and not a kernel's", function()
+    local rounded = 'kernel "scale" { name = "k", compute = "float16", run = function(t) return t.X * 2.0001 end }'
+    local folder <close> = shell.folder { ["a.lua"] = scaling(2, nil, rounded), ["b/a.lua"] = scaling(2) }
+    expect(0, { "golden accepted" }, folder:opsh("a.lua", "--update", "--kernel", "k"))
+    expect(0, { "1 passed" }, folder:opsh "b")
+  end)
+
   it("keeps an intended NaN, and notices when it goes", function()
     local folder <close> = shell.folder { ["a.lua"] = scaling("tensor { 0.5, 0/0, 1/0 }", "ones(3)") }
     expect(0, {}, folder:opsh("a.lua", "--update"))

@@ -123,7 +123,7 @@ return {
     end
     verdict = compare_with_stored(unit, shared or call, oracle, attempts)
     if verdict.status == "failed" and settings.update then
-      local outputs = shared and oracles.consult(shared, registry.REFERENCE).outputs or attempts[1].outputs
+      local outputs = shared and oracles.outputs(oracles.consult(shared, registry.REFERENCE)) or attempts[1].outputs
       sound.golden = { id = case.id, inputs = fingerprint.of(shared or call), outputs = outputs, file = case.spec }
       sound.note = unit.stored and "golden replaced" or "golden accepted"
       return sound

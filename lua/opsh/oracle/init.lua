@@ -39,7 +39,7 @@ local oracles = {}
 ---@class opsh.Oracle: opsh.Answer
 ---@field raised? opsh.OpError the reference refuses the call
 ---@field planned opsh.Values the call's outputs
----@field outputs? opsh.Values see oracles.outputs
+---@field package stored? opsh.Values see oracles.outputs
 ---@field expectations table<string, opsh.Expectation>
 ---@field provider opsh.Provider
 
@@ -182,13 +182,13 @@ end
 ---@param oracle opsh.Oracle
 ---@return opsh.Values the outputs as a perfect kernel would give them
 function oracles.outputs(oracle)
-  if not oracle.outputs then
-    oracle.outputs = {}
+  if not oracle.stored then
+    oracle.stored = {}
     for name, planned in pairs(oracle.planned) do
-      oracle.outputs[name] = as_stored(oracle.values[name], planned)
+      oracle.stored[name] = as_stored(oracle.values[name], planned)
     end
   end
-  return oracle.outputs
+  return oracle.stored
 end
 
 ---The oracle of a gradient, from the provider that answered for its forward call.

@@ -42,7 +42,8 @@ end
 ---@param kernel opsh.Kernel
 ---@return opsh.Values?
 local function expectation(case, call, kernel)
-  local expected = require("opsh.oracle").consult(call, kernel).outputs
+  local oracles = require "opsh.oracle"
+  local expected = oracles.outputs(oracles.consult(call, kernel))
   for name, written in pairs(case.given.expect or {}) do
     local is_plain = type(written) ~= "userdata" and tensors.is_tensor(call.outputs[name])
     expected[name] = is_plain and require("opsh.verdict.compare").from_plain(written, call.outputs[name]) or written
