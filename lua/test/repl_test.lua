@@ -116,6 +116,7 @@ forward "right" { inputs = { X = ones { 1 } } }
   it("gives what the spec expected", function()
     local _, output = after('forward "w" { inputs = { X = ones { 1 } }, expect = { Out = { 5 } } }', "expected.Out")
     shell.holds(output, "tensor([5.]")
+    assert.is_nil(output:match "would pass with")
   end)
 
   it("gives a sweep's shrunk case", function()

@@ -121,7 +121,8 @@ local function judge_call(kernel, call, oracle, options, written)
     leave_unjudged(expectations)
   end
   local verdict, _, outputs = forward.expect(kernel, call, expectations, options.is_brief)
-  if verdict.category == "values" and outputs and not (options.tolerance or kernel.tolerance) then
+  local is_derived = not (options.tolerance or kernel.tolerance or next(written or {}))
+  if verdict.category == "values" and outputs and is_derived then
     require("opsh.check.hints").add(verdict, kernel, call, outputs, options.consult or oracles.consult)
   end
   return verdict, outputs
