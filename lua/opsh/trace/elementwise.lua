@@ -139,8 +139,9 @@ end
 ---@param x opsh.Node
 ---@param other opsh.Node
 local function note_factored(sum, x, other)
-  if x.scaled_by and x.varies and not (other.varies or x.is_mean) then
-    sum.cancelled = math.min(math.max(x.scaled_by, 1 / x.scaled_by), MOST_FACTORED)
+  local factor = x.scaled_by
+  if factor and x.varies and not (other.varies or x.is_mean) then
+    sum.cancelled = math.min(math.max(factor, 1 / factor), MOST_FACTORED)
   end
 end
 
@@ -393,6 +394,10 @@ function elementwise.jump(rule, a, b, has_kink)
   node.p = is_open and 1 or 0
   nodes.force(node)
   nodes.release_operands(node)
+  -- An exact value may be too large for a kernel's next step, but that makes no NaN of it.
+  if rule == "isnan" and a.is_exact then
+    node.radius = nil
+  end
   if is_open and node.radius then
     state.has_kinks, state.tied = true, site and fields.merge(state.tied, { [site] = true }) or state.tied
   end
