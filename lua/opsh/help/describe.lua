@@ -15,7 +15,7 @@ local describe = {}
 ---@return string
 local function with_notes(help, notes)
   -- Descriptors give phrases or sentences; a table wants phrases.
-  help = help and help:gsub("%.$", ""):gsub("^%u%l", string.lower)
+  help = help and help:gsub("%.$", ""):gsub("^%u%l+%f[%W]", string.lower)
   local listed = table.concat(notes, ", ")
   return help and listed ~= "" and ("%s (%s)"):format(help, listed) or help or listed
 end
