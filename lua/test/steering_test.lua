@@ -90,7 +90,7 @@ describe("a kernel's domain", function()
 
   it("steers a generator that knows nothing of it, and loses no case", function()
     local output = expect(0, { " 0 declined" }, sweep(GROUPED, NARROW, INSIDE, nil, "largest = 300"))
-    assert.is_nil(output:match "not tried.*")
+    assert.equal("NaN and infinity", output:match "not tried: ([^\n]*)")
     expect(1, { "X float32 [3, 204]" }, sweep(GROUPED, NARROW, INSIDE, "n.C == 17 * 12", "largest = 300"))
   end)
 

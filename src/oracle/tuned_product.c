@@ -241,7 +241,8 @@ bool TUNED(bound_product)(BoundedProduct *product)
                     job.plan.k <= LONGEST_NARROW_SUM && product->left->rounding.largest > NARROW_RANGE;
     run_job(&job);
     if (job.leaves_range) {
-        job.is_narrow = job.leaves_range = false;
+        job.is_narrow = false;
+        job.leaves_range = false;
         run_job(&job);
     }
     return !job.lacks_memory;

@@ -68,7 +68,8 @@ end
 ---@param special boolean|number[]|nil
 ---@param found table<string, boolean> gains their names
 local function add_specials(special, found)
-  for _, value in ipairs(special == true and { 0 / 0, math.huge, -math.huge } or special or {}) do
+  local listed = type(special) == "table" and special or special and { 0 / 0, math.huge, -math.huge } or {}
+  for _, value in ipairs(listed) do
     if not (math.abs(value) < math.huge) then
       found[value ~= value and "NaN" or value > 0 and "inf" or "-inf"] = true
     end

@@ -57,8 +57,10 @@ local function output_dtype(call, name)
   local op = call.op
   for _, slot in ipairs(not fields.index_of(op.dtypes, call.dtype) and op.inputs or {}) do
     if not slot.dtype then
-      return not op.dtypes[2] and op.dtypes[1]
-        or op:refuse("without %s, no input decides the dtype of %s; give that output a `dtype`", slot.name, name)
+      if op.dtypes[2] then
+        op:refuse("without %s, no input decides the dtype of %s; give that output a `dtype`", slot.name, name)
+      end
+      return op.dtypes[1]
     end
   end
   return call.dtype

@@ -194,7 +194,8 @@ local function find_longest(space, found)
   end
   local least = steer.grant(space, { seed = "least", scale = "least", pins = pins })
   local usual = next(pins) and least or assert(found.usual)
-  return math.max(space.largest, math.min(longest_axis(usual, space.op), longest_axis(least or usual, space.op)))
+  local needed = math.min(longest_axis(usual, space.op), longest_axis(least or usual, space.op))
+  return math.max(assert(space.largest), needed)
 end
 
 ---Also tells the space what it found, for its fresh draws and its costs.
