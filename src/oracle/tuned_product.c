@@ -102,7 +102,7 @@ static void add_radii_to_sizes(const FactorElements *elements, int64_t count)
 static bool multiply_panel(const Job *job, const Panel *panel, const FoldSummary *summary)
 {
     const FactorElements *a = &panel->left.elements, *b = &job->right.elements;
-    bool is_narrow = job->is_narrow, from_left = summary->radius > 0;
+    bool is_narrow = job->is_narrow, from_left = a->radii && summary->radius > 0;
     multiply(job, panel, false,
              (Gemm){.a = a->values, .b = b->values, .c = job->product->value + panel->first});
     multiply(job, panel, is_narrow, (Gemm){.a = a->sizes, .b = b->sizes, .c = panel->magnitudes});
