@@ -137,7 +137,7 @@ return {
     sample = 500,
   },
   { name = "stock", files = { ["a.lua"] = STOCK }, command = "a.lua", faults = { "memory", "no-memory", "system" } },
-  { name = "models", files = MODELS, command = "a.lua", faults = MEMORY },
+  { name = "models", files = MODELS, command = "a.lua", faults = { "memory", "no-memory", "read" } },
   {
     name = "create",
     files = GOLDENS,

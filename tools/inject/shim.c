@@ -79,6 +79,13 @@ static bool fails_to_allocate(size_t size)
     return is_refused;
 }
 
+/* The C library reads for a stream by calls of its own, which cannot be interposed. */
+static size_t mark_failed(FILE *stream)
+{
+    stream->_flags |= _IO_ERR_SEEN;
+    return 0;
+}
+
 #define INTERPOSE(type, name, parameters, arguments, is_failing, failure) \
     type name parameters                                                  \
     {                                                                     \
@@ -103,6 +110,8 @@ INTERPOSE(int, pthread_create, (pthread_t *thread, const pthread_attr_t *how, vo
 
 INTERPOSE(ssize_t, pread64, (int file, void *bytes, size_t size, off64_t offset), (file, bytes, size, offset),
           fails(READ, EIO), -1)
+INTERPOSE(size_t, fread, (void *items, size_t size, size_t count, FILE *stream), (items, size, count, stream),
+          size && count && fails(READ, EIO), mark_failed(stream))
 
 /* A pipe, such as a worker's, cannot seek and is on no disk. */
 INTERPOSE(ssize_t, write, (int file, const void *bytes, size_t size), (file, bytes, size),
