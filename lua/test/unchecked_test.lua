@@ -149,6 +149,15 @@ describe("a failed allclose or gradcheck", function()
     expect(1, { "its result is dropped" }, folder:opsh("-e", "allclose(1, 2)"))
   end)
 
+  it("is not blamed on the code that catches a later error", function()
+    local body = [[
+      local function compare(letter) assert(letter == "a") return allclose(a, b) end
+      local function walk() return #("ab"):gsub(".", compare) end
+      local f, g, h = print, print, print
+      assert(not pcall(walk))]]
+    expect(0, {}, test(body))
+  end)
+
   it("may be used in any way", function()
     local uses = [[
       assert(not allclose(a, b)) assert(not tail(a, b)) assert(not relay(a, b)) assert(not spread(a, b))

@@ -85,8 +85,11 @@ function watch_receiver(depth, slot, message)
     return
   end
   debug.sethook(function()
-    if depth_of(2) > depth then
+    local reached = depth_of(2)
+    if reached > depth then
       return
+    elseif reached < depth then
+      return debug.sethook() -- an error has unwound the receiver, so the slot is another function's
     elseif type(select(2, debug.getlocal(2, slot))) == "function" then
       raise(message)
     end
