@@ -38,6 +38,7 @@ typedef struct layer { int (*set)(struct layer *, int); int (*forward)(const str
 static int set(layer_t layer, int bias) { return layer->bias += bias + calls++; }
 static int forward(const struct layer *layer) { return layer->bias + group + calls; }
 layer_t create(void) { layer_t l = malloc(sizeof *l); *l = (struct layer){ set, forward, 0 }; return l; }
+void destroy(layer_t layer) { free(layer); }
 int (*pick(int which))(int) { return which ? negate : 0; }
 ]]
 
@@ -96,7 +97,8 @@ for _, compilers in ipairs(COMPILERS) do
         refused("points to void", c.deref, c, layer, "void *")
         refused("no source or header declares it", c.deref, c, layer, "laier_t")
         refused("a pointer that C gave out, got a Lua nil", c.deref, c, nil, "layer_t")
-        refused("a pointer that C gave out", c.deref, c, ones(2), "layer_t")]]
+        refused("a pointer that C gave out", c.deref, c, ones(2), "layer_t")
+        c.destroy(layer)]]
       expect(0, {}, run({ ["k.c"] = SOURCE }, script, compilers .. " opsh run"))
     end)
 
