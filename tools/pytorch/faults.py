@@ -81,6 +81,17 @@ def convolution_gradient_reads_uninitialised_memory(dtype: torch.dtype) -> tuple
 
 
 @fault(torch.bfloat16)
+def transposed_convolution_gradient_reads_uninitialised_memory(dtype: torch.dtype) -> tuple[Any, Any]:
+    """Likewise: the first column of taps writes only to padding."""
+    x, found = torch.ones(1, 1, 2, 1, dtype=dtype), []
+    for size in range(64, 4096, 64):
+        torch.full([size], 1e30)
+        weight = torch.ones(1, 16, 2, 2, dtype=dtype)
+        found.append(gradient(lambda weight: F.conv_transpose2d(x, weight, None, (1, 2), 1, (0, 1)), weight)[..., 0])
+    return torch.stack(found).abs().max(), 0
+
+
+@fault(torch.bfloat16)
 def attention_gradient_is_wrong_for_heads_of_width_1(dtype: torch.dtype) -> tuple[Any, Any]:
     """It takes two heads, and more than 128 keys."""
     queries = torch.arange(64, dtype=dtype).view(1, 2, 32, 1) / 16
@@ -173,6 +184,13 @@ def matmul_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
     """Each batch's part is rounded before they are added."""
     b = torch.tensor([[[4e4, 4e4]], [[-4e4, 0]]], dtype=dtype)
     return gradient(lambda a: a @ b, torch.zeros(1, 1, 1, 1, dtype=dtype)), 4e4
+
+
+@fault(torch.float16)
+def addmm_gradient_overflows(dtype: torch.dtype) -> tuple[Any, Any]:
+    """The product is rounded before alpha scales it."""
+    b = torch.full([1, 2], 4e4, dtype=dtype)
+    return gradient(lambda a: torch.zeros_like(b).addmm(a, b, alpha=0.5), torch.zeros(1, 1, dtype=dtype)), 4e4
 
 
 @fault(torch.float16)

@@ -13,6 +13,7 @@ local OTHER_DTYPES =
 -- Where PyTorch falls short of the default contract, by operator and dtype. faults.py shows each without opsh.
 local ADDS_IN_HALF = { bfloat16 = { accumulator = "bfloat16" }, float16 = { accumulator = "float16" } }
 local STEPS_IN_HALF = { float16 = { compute = "float16" } }
+local PARTS_IN_HALF = { float16 = { compute = "float16", accumulator = "float32" } }
 local NO_SPECIALS = { values = { X = { special = false } } }
 local FINITE_FACTORS = { values = { X = { special = false }, Weight = { special = false } } }
 local HAS_WEIGHT = {
@@ -20,23 +21,29 @@ local HAS_WEIGHT = {
     return t.Weight ~= nil or t.Bias == nil
   end,
 }
-local USES_EVERY_TAP = {
-  supports = function(t, attrs)
+
+---Declines a call in which some weight meets only padding.
+---@param image string the slot that the windows slide over
+---@param windows string the slot that has an element for each window
+---@return table contract
+local function uses_every_tap(image, windows)
+  local function supports(t, attrs)
     for axis = 1, t.X:rank() - 2 do
-      local side, taps = t.X:size(axis + 1), t.Weight:size(axis + 1)
-      local stride, padding, dilation = attrs.stride[axis], attrs.padding[axis], attrs.dilation[axis]
-      local last_window = (side + 2 * padding - (taps - 1) * dilation - 1) // stride
-      for tap = 0, taps - 1 do
-        local start = tap * dilation - padding
+      local stride = attrs.stride[axis]
+      for tap = 0, t.Weight:size(axis + 1) - 1 do
+        local start = tap * attrs.dilation[axis] - attrs.padding[axis]
         local first_inside = math.max(-(start // stride), 0)
-        if first_inside > last_window or start + first_inside * stride >= side then
+        if first_inside >= t[windows]:size(axis + 1) or start + first_inside * stride >= t[image]:size(axis + 1) then
           return false
         end
       end
     end
     return true
-  end,
-}
+  end
+  return { supports = supports }
+end
+
+local USES_EVERY_TAP = uses_every_tap("X", "dOut")
 local RSTD_FITS = {
   supports = function(_, attrs)
     return attrs.eps > 1e-9
@@ -61,15 +68,19 @@ local CONTRACTS = {
   conv2d = { bfloat16 = FINITE_FACTORS },
   conv2d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
   conv_transpose2d = ADDS_IN_HALF,
+  conv_transpose2d_grad = {
+    bfloat16 = fields.merge(ADDS_IN_HALF.bfloat16, uses_every_tap("dOut", "X")),
+  },
   cross_entropy = fields.merge(ADDS_IN_HALF, STEPS_IN_HALF),
   div_grad = STEPS_IN_HALF,
   embedding_grad = ADDS_IN_HALF,
   gelu = { float32 = NO_SPECIALS, bfloat16 = NO_SPECIALS },
+  gemm_grad = PARTS_IN_HALF,
   group_norm_grad = { all = HAS_WEIGHT },
   layer_norm_grad = { bfloat16 = ADDS_IN_HALF.bfloat16, float16 = fields.merge(ADDS_IN_HALF.float16, RSTD_FITS) },
   log_softmax = STEPS_IN_HALF,
   logsumexp = STEPS_IN_HALF,
-  matmul_grad = { float16 = { compute = "float16", accumulator = "float32" } },
+  matmul_grad = PARTS_IN_HALF,
   max_pool2d_grad = ADDS_IN_HALF,
   mse_loss = STEPS_IN_HALF,
   mul_grad = STEPS_IN_HALF,
