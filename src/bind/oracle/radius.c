@@ -69,18 +69,17 @@ static int compile(lua_State *L, Compiler *compiler)
     return program->count++;
 }
 
-/* The node keeps the program's tensors alive. */
+/* The program's tensors stay on the stack, since a finalizer could take them from their nodes. */
 static const Program *check_program(lua_State *L, int node, int precision, Compiler *compiler)
 {
-    int top = lua_gettop(L);
     luaL_checktype(L, node, LUA_TTABLE);
     lua_getfield(L, node, "shape");
-    compiler->program.shape = check_shape(L, top + 1);
+    compiler->program.shape = check_shape(L, lua_gettop(L));
     compiler->program.rounding = check_rounding(L, precision);
     compiler->program.count = compiler->depth = 0;
     lua_pushvalue(L, node);
     compile(L, compiler);
-    lua_settop(L, top);
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
     return &compiler->program;
 }
 
@@ -103,6 +102,7 @@ static int push_folded(lua_State *L, Fold *fold, const Shape *shape)
 static int evaluate(lua_State *L)
 {
     Compiler compiler;
+    lua_settop(L, 2);
     const Program *program = check_program(L, 1, 2, &compiler);
     Fold fold = {FOLD_NONE, program, .span = {shape_numel(&program->shape), 1, 1}};
     return push_folded(L, &fold, &program->shape);
@@ -113,6 +113,7 @@ static int fold_along(lua_State *L)
     static const char *const names[] = {"sum", "cumsum", "max", NULL};
     static const FoldKind kinds[] = {FOLD_SUM, FOLD_RUNNING_SUM, FOLD_MAXIMUM};
     Compiler compiler;
+    lua_settop(L, 6);
     const Program *program = check_program(L, 1, 2, &compiler);
     FoldKind kind = kinds[luaL_checkoption(L, 3, NULL, names)];
     lua_Integer axis = luaL_checkinteger(L, 4);
@@ -138,6 +139,7 @@ static int multiply(lua_State *L)
 {
     Compiler left, right;
     Error error;
+    lua_settop(L, 3);
     BoundedProduct product = {check_program(L, 1, 3, &left), check_program(L, 2, 3, &right),
                               .underflow = number_field(L, 3, "wide_underflow", 0)};
     const Shape *a = &product.left->shape, *b = &product.right->shape;
