@@ -22,8 +22,9 @@ local function checkout()
   return folder
 end
 
--- How many cases a sweep runs, and what they reach, depends on the compiler.
-local function without_counts(output)
+-- How many cases a sweep runs, and what they reach, depends on the compiler, and a replay line names it.
+local function for_any_compiler(output)
+  output = output:gsub("replay: CC=%S+ ", "replay: ")
   return (output:gsub(": %d+ cases ran[^\n]*(.-)\n(%d+ passed)", ": cases ran\n%2"))
 end
 
@@ -34,7 +35,7 @@ local function follow_console(folder, where, block)
       -- A busy machine may leave a timing inconclusive.
       shell.holds(output, " passed, 0 failed")
     else
-      assert.equal(without_counts(shown), without_counts(output))
+      assert.equal(for_any_compiler(shown), for_any_compiler(output))
     end
   end
 end

@@ -9,9 +9,9 @@
 /* The cores that were allowed at the start. */
 const cpu_set_t *machine_affinity(void);
 
-/* Under OMP_PROC_BIND an OpenMP runtime pins the thread that loads it to one core, and every thread and
- * process that it starts inherits the pin. This lifts it, from the calling thread. A fork does so by itself.
- */
+/* Under OMP_PROC_BIND an OpenMP runtime pins a thread to one core: GCC's the thread that loads it, LLVM's the
+ * one that first enters a parallel region. Every thread and process that it starts inherits the pin. This
+ * lifts it, from the calling thread. A fork does so by itself. */
 void machine_unpin(void);
 
 int machine_cores(void);

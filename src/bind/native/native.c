@@ -1,6 +1,7 @@
 /* opsh.core.native: calling the functions of users' libraries through libffi. */
 #include "bind/native/native.h"
 
+#include "base/machine.h"
 #include "bind/module.h"
 #include "bind/native/journal.h"
 #include "bind/native/marshal.h"
@@ -59,6 +60,7 @@ static void enter(lua_State *L, Function *function, void **arguments, void *resu
     guard_before_native_call();
     ffi_call(&function->convention.interface, function->address, result, arguments);
     watch_leave_if_forked(caller);
+    machine_unpin();
     uselocale(own_locale);
     guard_after_native_call();
     trace_separate_calls();
