@@ -100,6 +100,18 @@ describe("a timing verdict", function()
     assert.equal("passed", against_baseline(rounds).status)
   end)
 
+  it("is reached far from the limit, though only one round was calm", function()
+    local function status(slowdown, limit)
+      local rounds = recorded("again", function(series, round)
+        return (round > 1 and 1 + round / 4 or 1) * (series == "kernel" and slowdown or 1)
+      end)
+      return judge.by_baseline(summary.of(rounds), BASELINE, limit).status
+    end
+    assert.equal("passed", status(1, 3))
+    assert.equal("inconclusive", status(1, 1.1))
+    assert.equal("inconclusive", status(1.2, 1.1))
+  end)
+
   it("is inconclusive while the processes disagree, or are too few", function()
     local split = recorded("again", function(series, round)
       return series == "kernel" and round % 2 == 0 and 1.3

@@ -26,6 +26,8 @@ local summary = {}
 ---How much slower than its best a load may be in a calm turn.
 local CALM, CALM_MEMORY = 0.08, 0.25
 local BEST_SHARE, LEAST_CALM_SHARE, FASTEST_SHARE = 0.05, 0.1, 0.02
+---At least one round in this many counts, or one short lull on a busy machine would leave too few for any verdict.
+local ROUNDS_PER_VOTE = 3
 
 ---@alias opsh.Series fun(round: opsh.Round): number[]?
 
@@ -82,12 +84,25 @@ local function disturbance(rounds)
 end
 
 ---@param rounds opsh.Round[]
+---@param levels_of opsh.Series
+---@return number level of disturbance that leaves a turn in enough rounds
+local function level_for_enough_rounds(rounds, levels_of)
+  local calmest = {}
+  for number, round in ipairs(rounds) do
+    calmest[number] = statistics.quantile(levels_of(round) or {}, 0)
+  end
+  table.sort(calmest)
+  return calmest[math.ceil(#rounds / ROUNDS_PER_VOTE)]
+end
+
+---@param rounds opsh.Round[]
 ---@return integer[][] turns by round: the calm ones or, if there are too few, the calmest
 ---@return number share that was calm
 local function calm_turns(rounds)
   local levels_of = disturbance(rounds)
   local levels, turns, calm = gather(rounds, levels_of), {}, 0
-  local most = math.max(1, statistics.quantile(levels, math.min(1, math.max(LEAST_CALM_SHARE, 6 / #levels))))
+  local share = math.min(1, math.max(LEAST_CALM_SHARE, 6 / #levels))
+  local most = math.max(1, statistics.quantile(levels, share), level_for_enough_rounds(rounds, levels_of))
   for number, round in ipairs(rounds) do
     turns[number] = {}
     for turn, level in ipairs(levels_of(round) or {}) do
