@@ -210,6 +210,11 @@ describe("a tolerance", function()
     expect(0, {}, within(60, "off(X / Y, 50)"))
   end)
 
+  it("is shown with enough digits to tell it from the error", function()
+    local parts = { reference = "X * 0 + 1", kernel = "X * 0 + 1.25", declared = "tolerance = { atol = 0.2499 }," }
+    expect(1, { "0.25   0.2499" }, check(parts))
+  end)
+
   it("in NMSE is on the whole output", function()
     local parts = { reference = "X * Y", kernel = "X * Y * 1.001", declared = "tolerance = { nmse = 2e-6 }," }
     expect(0, {}, check(parts))

@@ -27,15 +27,24 @@ local function hex(one)
   end)
 end
 
+---An element's error and what was allowed, with enough digits to tell them apart.
 ---@param tolerance opsh.Tolerance
 ---@param flat integer
 ---@param got opsh.Tensor one element
 ---@param expected opsh.Tensor likewise
----@return string
-local function allowed_text(tolerance, flat, got, expected)
+---@return string error
+---@return string allowed
+local function error_cells(tolerance, flat, got, expected)
   local own = fields.merge(tolerance, { bound = tolerance.bound and element(tolerance.bound, flat) })
   local gap = (got:to "float64" - expected:to "float64"):abs():get(0)
-  return ("%.2g"):format(gap / check.shares(got, expected, own):get(0))
+  local allowed, digits = gap / check.shares(got, expected, own):get(0), 2
+  local function shown(number)
+    return ("%." .. digits .. "g"):format(number)
+  end
+  while shown(gap) == shown(allowed) and gap > allowed do
+    digits = digits + 1
+  end
+  return shown(gap), shown(allowed)
 end
 
 ---@param got opsh.Tensor
@@ -55,8 +64,7 @@ local function row(got, expected, tolerance, flat)
   if is_float and a:isfinite():all() and b:isfinite():all() then
     local ulps = check.ulps(a:get(0), b:get(0), got:dtype())
     cells[4] = (ulps < 1e7 and "%.0f" or "%.1e"):format(ulps)
-    cells[5] = ("%.2g"):format(math.abs(a:get(0) - b:get(0)))
-    cells[6] = allowed_text(tolerance, flat, a, b)
+    cells[5], cells[6] = error_cells(tolerance, flat, a, b)
   elseif is_float then
     cells[4] = "-"
   end
