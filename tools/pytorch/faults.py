@@ -4,6 +4,7 @@ Each function returns PyTorch's result and the right one. stock.lua narrows a ke
 """
 
 import math
+import multiprocessing
 from typing import Any, Callable
 
 import torch
@@ -89,6 +90,21 @@ def transposed_convolution_gradient_reads_uninitialised_memory(dtype: torch.dtyp
         weight = torch.ones(1, 16, 2, 2, dtype=dtype)
         found.append(gradient(lambda weight: F.conv_transpose2d(x, weight, None, (1, 2), 1, (0, 1)), weight)[..., 0])
     return torch.stack(found).abs().max(), 0
+
+
+@fault(torch.bfloat16)
+def strided_convolution_gradient_corrupts_the_heap(dtype: torch.dtype) -> tuple[Any, Any]:
+    """The result is the exit code of a process that takes a few such gradients."""
+
+    def take_gradients() -> None:
+        weight = torch.ones(33051, 1, 1, dtype=dtype)
+        for _ in range(5):
+            gradient(lambda x: F.conv1d(x, weight, stride=4, padding=1), torch.ones(1, 1, 5, dtype=dtype))
+
+    process = multiprocessing.get_context("fork").Process(target=take_gradients)
+    process.start()
+    process.join()
+    return process.exitcode, 0
 
 
 @fault(torch.bfloat16)

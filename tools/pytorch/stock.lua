@@ -44,6 +44,13 @@ local function uses_every_tap(image, windows)
 end
 
 local USES_EVERY_TAP = uses_every_tap("X", "dOut")
+local MOST_STRIDED_FILTERS = 8192
+local EVERY_TAP_AND_FEW_FILTERS = {
+  supports = function(t, attrs)
+    local is_strided = math.max(table.unpack(attrs.stride)) > 1
+    return USES_EVERY_TAP.supports(t, attrs) and not (is_strided and t.Weight:size(0) > MOST_STRIDED_FILTERS)
+  end,
+}
 local RSTD_FITS = {
   supports = function(_, attrs)
     return attrs.eps > 1e-9
@@ -64,9 +71,9 @@ local CONTRACTS = {
   avg_pool2d_grad = ADDS_IN_HALF,
   batch_norm_grad = { float16 = RSTD_FITS },
   conv1d = { bfloat16 = FINITE_FACTORS },
-  conv1d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
+  conv1d_grad = { bfloat16 = EVERY_TAP_AND_FEW_FILTERS, float16 = ADDS_IN_HALF.float16 },
   conv2d = { bfloat16 = FINITE_FACTORS },
-  conv2d_grad = { bfloat16 = USES_EVERY_TAP, float16 = ADDS_IN_HALF.float16 },
+  conv2d_grad = { bfloat16 = EVERY_TAP_AND_FEW_FILTERS, float16 = ADDS_IN_HALF.float16 },
   conv_transpose2d = ADDS_IN_HALF,
   conv_transpose2d_grad = {
     bfloat16 = fields.merge(ADDS_IN_HALF.bfloat16, uses_every_tap("dOut", "X")),
