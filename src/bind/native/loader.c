@@ -78,7 +78,9 @@ static int loader_open(lua_State *L)
     FpState before = fp_state_get();
     native_entries++;
     pid_t caller = getpid();
+    errno = 0;
     *library = dlmopen(space, scope, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+    bool is_out_of_memory = !*library && errno == ENOMEM; /* which dlerror does not mention */
     watch_leave_if_forked(caller);
     machine_unpin();
     const char *change = fp_state_change(before, fp_state_get());
@@ -94,7 +96,7 @@ static int loader_open(lua_State *L)
     } else {
         lua_pushnil(L);
     }
-    lua_pushstring(L, *library ? change : dlerror());
+    lua_pushstring(L, *library ? change : is_out_of_memory ? "not enough memory" : dlerror());
     return 2;
 }
 

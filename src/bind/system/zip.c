@@ -35,6 +35,11 @@ static zip_t *check_zip(lua_State *L)
     return zip;
 }
 
+static const char *cause_of(zip_error_t *error)
+{
+    return zip_error_code_zip(error) == ZIP_ER_MEMORY ? "not enough memory" : zip_error_strerror(error);
+}
+
 static void close_member(Archive *archive)
 {
     if (archive->member) zip_fclose(archive->member);
@@ -64,7 +69,8 @@ static int archive_members(lua_State *L)
         lua_createtable(L, 0, 4);
         zip_t *zip = check_zip(L); /* any allocation may run a finalizer that closes it */
         zip_stat_t member;
-        if (zip_stat_index(zip, (zip_uint64_t)i, 0, &member) != 0) raise_cause(L, zip_strerror(zip));
+        if (zip_stat_index(zip, (zip_uint64_t)i, 0, &member) != 0)
+            raise_cause(L, cause_of(zip_get_error(zip)));
         lua_pushstring(L, member.name);
         lua_setfield(L, -2, "name");
         set_size(L, "size", member.size);
@@ -82,7 +88,7 @@ static int archive_select(lua_State *L)
     Archive *archive = check_archive(L);
     close_member(archive);
     archive->member = zip_fopen_index(zip, index, 0);
-    if (!archive->member) raise_cause(L, zip_strerror(zip));
+    if (!archive->member) raise_cause(L, cause_of(zip_get_error(zip)));
     return 0;
 }
 
@@ -95,7 +101,7 @@ static size_t read_member(lua_State *L, char *bytes, size_t size)
     while (done < size) {
         zip_int64_t got =
             zip_fread(member, bytes + done, size - done < READ_CHUNK ? size - done : READ_CHUNK);
-        if (got < 0) raise_cause(L, zip_file_strerror(member));
+        if (got < 0) raise_cause(L, cause_of(zip_file_get_error(member)));
         if (got == 0) break;
         done += (size_t)got;
     }

@@ -6,6 +6,7 @@
 #include "base/blocks.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <lapacke.h>
 #include <math.h>
 #include <pthread.h>
@@ -45,8 +46,13 @@ static bool load(Error *error)
     static char *one_thread[] = {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", NULL};
     char **environment = environ;
     environ = one_thread;
+    errno = 0;
     void *library = dlmopen(LM_ID_NEWLM, "liblapacke.so.3", RTLD_LAZY);
     environ = environment;
+    if (!library && errno == ENOMEM) { /* which dlerror does not mention */
+        memory_shortages++;
+        return OUT_OF_MEMORY(error);
+    }
     if (!library) return FAIL(error, ERROR_RESOURCE_EXHAUSTED, "cannot load LAPACKE: %s", dlerror());
     lapacke.dgetrf = dlsym(library, "LAPACKE_dgetrf_work");
     lapacke.dgetri = dlsym(library, "LAPACKE_dgetri_work");
