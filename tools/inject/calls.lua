@@ -53,9 +53,13 @@ for _, kernel in ipairs { "reference", "tuned" } do
 end
 
 local failures = 0
-for name, call in pairs(CALLS) do
-  local expected, nth, count = call(), 0, math.huge
-  while nth < count do
+
+---@param name string
+---@param call fun(): opsh.Tensor
+---@param expected opsh.Tensor
+local function fail_each_allocation(name, call, expected)
+  local nth, count = 0, math.huge
+  while nth <= count do
     nth = nth + 1
     inject_at(nth)
     local ok, result = pcall(call)
@@ -64,6 +68,15 @@ for name, call in pairs(CALLS) do
     assert(is_right, ("%s, at allocation %d: %s"):format(name, nth, result))
     failures = failures + (ok and 0 or 1)
   end
+end
+
+-- The first call that needs LAPACKE loads it, so here the expected result cannot come from a call before.
+local identity = eye(3)
+fail_each_allocation("the first inverse", function()
+  return ops.inverse { Input = identity, kernel = "reference" }
+end, identity)
+for name, call in pairs(CALLS) do
+  fail_each_allocation(name, call, call())
 end
 assert(failures > 0, "no allocation failed")
 print(failures .. " calls ran out of memory")
