@@ -17,6 +17,7 @@ local EXPRESSIONS = {
   "X:max(0)", "X:min(1)", "X * X:max()", "X:reshape { 3, 2, 2 }:max { 0, 2 }", "(X:sort(1))", "(X:sort(0, true))",
   "X:gather(1, Y:argmax(1, true))", "X:take(1, { 3, 0, 0 })", "X:index_add(0, { 2, 2, 0 }, Y)",
   "X:scatter_add(1, tensor({ { 1, 1 }, { 0, 3 }, { 2, 2 } }, 'int64'), Y)",
+  "X:scatter_add(1, zeros({ 0, 1 }, 'int64'), Y)",
   "X:matmul(Y:transpose())", "X:matmul(Y:take(0, 0))", "X:take(1, 0):matmul(Y)",
   "X:reshape { 3, 1, 2, 2 }:matmul(Y:reshape { 3, 2, 2 })",
   "X:reshape { 2, 6 }", "X:reshape { 3, 2, 2 }:permute { 2, 0, 1 }", "X:flip { 0, 1 }", "X:slice(1, 1, 3)",
@@ -25,9 +26,13 @@ local EXPRESSIONS = {
   "ops.derivative3(X, Y, P):exp()",
 }
 
-local function define(index, expression)
-  local evaluate = assert(load("local X, Y, P = ...; return " .. expression))
-  local shape = evaluate(ones { 3, 4 }, ones { 3, 4 }, ones { 3, 4 }):shape()
+local function compile(expression)
+  return assert(load("local X, Y, P = ...; return " .. expression))
+end
+
+local function define(index, expression, input)
+  local evaluate = compile(expression)
+  local shape = evaluate(input, input, input):shape()
   operator("derivative" .. index) {
     inputs = { "X", "Y", "P" },
     outputs = { "Out" },
@@ -60,7 +65,7 @@ end
 describe("the reference's gradient matches finite differences for", function()
   for index, expression in ipairs(EXPRESSIONS) do
     it(expression, function()
-      local evaluate, gradient, shape = define(index, expression)
+      local evaluate, gradient, shape = define(index, expression, ones { 3, 4 })
       for seed = 1, DRAWS do
         local random = tensors.random(seed)
         local inputs = { random:randn { 3, 4 }, random:randn { 3, 4 }, random:rand { 3, 4 } + 0.5 }
@@ -71,5 +76,21 @@ describe("the reference's gradient matches finite differences for", function()
         end
       end
     end)
+  end
+end)
+
+describe("the gradient of an empty input has its shape", function()
+  for _, empty in ipairs { zeros { 0, 4 }, zeros { 3, 0 } } do
+    local size = table.concat(empty:shape(), "x")
+    for index, expression in ipairs(EXPRESSIONS) do
+      if pcall(compile(expression), empty, empty, empty) then
+        it(("%s, for %s"):format(size, expression), function()
+          local _, gradient, shape = define(("%d_%s"):format(index, size), expression, empty)
+          for _, found in ipairs { gradient(empty, empty, empty, ones(shape)) } do
+            assert.same(empty:shape(), found:shape())
+          end
+        end)
+      end
+    end
   end
 end)

@@ -45,12 +45,13 @@ function indexing.scatter(method, shape, axis, index, source)
     return zeros[ADJOINTS[method]](zeros, axis, index.value, terms)
   end, function(g)
     local picked = indexing.pick(method, g, axis, index)
-    local before, after = {}, {}
+    local before, after, is_larger = {}, {}, false
     -- As in PyTorch, the source of a scatter may be larger than its index.
     for position, size in ipairs(source.shape) do
       before[position], after[position] = 0, size - picked.shape[position]
+      is_larger = is_larger or after[position] > 0
     end
-    return picked.numel == source.numel and picked or moves.pad(picked, before, after)
+    return is_larger and moves.pad(picked, before, after) or picked
   end)
   sum.is_guessed = sum.is_guessed or index.is_guessed
   return index.radius and elementwise.widen(sum, 0, math.huge) or sum
