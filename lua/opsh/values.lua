@@ -101,6 +101,13 @@ function values.shape_text(shape)
   return "[" .. table.concat(shape, ", ") .. "]"
 end
 
+---@param a integer[]
+---@param b integer[]
+---@return boolean
+function values.same_shape(a, b)
+  return table.concat(a, ",") == table.concat(b, ",")
+end
+
 ---@param shape integer[]
 ---@param flat integer
 ---@return integer[]

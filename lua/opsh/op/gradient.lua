@@ -57,8 +57,8 @@ local function shape_rule(op, wrt, output)
       inputs[slot.name] = shapes[slot.name] or not slot.optional and guess or nil
     end
     local ok, inferred = pcall(op.infer, op, inputs, attrs)
-    local is_confirmed = ok and table.concat(inferred[output], ",") == table.concat(guess, ",")
-    if not is_confirmed or (shapes[output] and table.concat(shapes[output], ",") ~= table.concat(guess, ",")) then
+    local is_confirmed = ok and values.same_shape(inferred[output], guess)
+    if not is_confirmed or (shapes[output] and not values.same_shape(shapes[output], guess)) then
       local message = "the shapes of the gradients do not follow from d%s of shape %s; check the inputs' shapes, "
         .. "or give the operator's `grad` an `infer`"
       errors.fail("InvalidArgument", message:format(output, values.shape_text(guess)))

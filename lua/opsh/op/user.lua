@@ -131,7 +131,7 @@ end
 ---@return opsh.Tensor
 local function as_kernel_saves(result, planned)
   local shape = result:shape()
-  local is_squeezed = table.remove(shape) == 1 and values.shape_text(shape) == values.shape_text(planned:shape())
+  local is_squeezed = table.remove(shape) == 1 and values.same_shape(shape, planned:shape())
   return is_squeezed and result:reshape(shape) or result
 end
 

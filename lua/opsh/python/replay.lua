@@ -66,7 +66,7 @@ local function conform(x, name, shape)
     local truncates = values.is_float(x) and values.DTYPES[dtype].kind ~= "float"
     x = dtype == "bool" and x:ne(0) or (truncates and x:trunc() or x):to(dtype)
   end
-  return values.shape_text(x:shape()) == values.shape_text(shape) and x or x:reshape(shape)
+  return values.same_shape(x:shape(), shape) and x or x:reshape(shape)
 end
 
 ---Only the steps that an output needs are run.

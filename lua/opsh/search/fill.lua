@@ -108,7 +108,7 @@ local function reals(filling, shape, dtype)
   local random, previous, style = filling.random, filling.previous, filling.style
   local may_differ = previous and style ~= floats.PLAIN and style < floats.INTEGERS
   local chance = may_differ and random:uniform() or 1
-  if previous and chance < 0.25 and values.shape_text(previous:shape()) == values.shape_text(shape) then
+  if previous and chance < 0.25 and values.same_shape(previous:shape(), shape) then
     local closeness = values.DTYPES[dtype].unit ^ 0.5
     return previous:to "float64" * (1 + tensors.where(random:rand(shape):lt(0.3), 0, random:randn(shape) * closeness))
   elseif chance < 0.5 then

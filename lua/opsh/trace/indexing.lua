@@ -6,6 +6,7 @@ local nodes = require "opsh.trace.node"
 local radius = require "opsh.core.radius"
 local sums = require "opsh.trace.sums"
 local tensors = require "opsh.core.tensor"
+local values = require "opsh.values"
 
 local indexing = {}
 
@@ -45,13 +46,12 @@ function indexing.scatter(method, shape, axis, index, source)
     return zeros[ADJOINTS[method]](zeros, axis, index.value, terms)
   end, function(g)
     local picked = indexing.pick(method, g, axis, index)
-    local before, after, is_larger = {}, {}, false
+    local before, after = {}, {}
     -- As in PyTorch, the source of a scatter may be larger than its index.
     for position, size in ipairs(source.shape) do
       before[position], after[position] = 0, size - picked.shape[position]
-      is_larger = is_larger or after[position] > 0
     end
-    return is_larger and moves.pad(picked, before, after) or picked
+    return values.same_shape(picked.shape, source.shape) and picked or moves.pad(picked, before, after)
   end)
   sum.is_guessed = sum.is_guessed or index.is_guessed
   return index.radius and elementwise.widen(sum, 0, math.huge) or sum

@@ -101,7 +101,7 @@ function trace.output(object, shape)
   if #node.shape == 0 and #shape > 0 and (nodes.state.needs_check or type(object) ~= "userdata") then
     node = moves.reshape(node, shape)
   end
-  assert(type(object) ~= "table" and values.shape_text(node.shape) == values.shape_text(shape), "the shape is wrong")
+  assert(type(object) ~= "table" and values.same_shape(node.shape, shape), "the shape is wrong")
   return node
 end
 
