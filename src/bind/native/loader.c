@@ -2,6 +2,7 @@
  * opsh.native.loader. */
 #include "bind/native/loader.h"
 
+#include "base/blocks.h"
 #include "base/machine.h"
 #include "bind/module.h"
 #include "bind/native/marshal.h"
@@ -81,6 +82,7 @@ static int loader_open(lua_State *L)
     errno = 0;
     *library = dlmopen(space, scope, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     bool is_out_of_memory = !*library && errno == ENOMEM; /* which dlerror does not mention */
+    if (is_out_of_memory) memory_shortages++;
     watch_leave_if_forked(caller);
     machine_unpin();
     const char *change = fp_state_change(before, fp_state_get());
