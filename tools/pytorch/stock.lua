@@ -44,7 +44,7 @@ local function uses_every_tap(image, windows)
 end
 
 local USES_EVERY_TAP = uses_every_tap("X", "dOut")
-local MOST_STRIDED_FILTERS = 8192
+local MOST_STRIDED_FILTERS = 8192 -- the heap has been corrupted with 14,000
 local EVERY_TAP_AND_FEW_FILTERS = {
   supports = function(t, attrs)
     local is_strided = math.max(table.unpack(attrs.stride)) > 1
